@@ -1,0 +1,1 @@
+"""Systems under test: built in, model files and Python callables."""

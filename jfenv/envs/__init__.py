@@ -1,0 +1,1 @@
+"""Gymnasium envs from the adversary's seat and the driver's, single and batched."""

@@ -1,0 +1,1 @@
+"""What is saved: counterexamples, presets and adversaries."""

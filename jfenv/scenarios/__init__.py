@@ -1,0 +1,1 @@
+"""Scenarios: a road, a cast, bounded parameters and a default spec."""

@@ -1,0 +1,1 @@
+"""Fidelity, the two engines, and the traces and signals that they give."""

@@ -1,0 +1,1 @@
+"""What both loops see of a simulator, for driving scenarios and for black boxes."""

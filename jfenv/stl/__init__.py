@@ -1,0 +1,1 @@
+"""Signal temporal logic: parse a formula, and score batches of traces."""

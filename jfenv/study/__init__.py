@@ -1,0 +1,1 @@
+"""Settings, the joint loop, the run folder and workers."""

@@ -1,0 +1,1 @@
+"""The outer loop: discrepancy, GP-UCB and the analysis of a run."""

@@ -1,0 +1,1 @@
+"""Whether a violation counts: blame, escapes and failure modes."""
