@@ -1,0 +1,143 @@
+"""What the outer loop reports. Every type here survives `model_dump(mode="json")` and `model_validate`."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+Loss = Literal["default", "mse"]
+
+
+class Record(BaseModel):
+    """A frozen result."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Interval(Record):
+    """An estimate and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Rate(Record):
+    """`hits` of `total`, with the exact (Clopper-Pearson) 95% interval. `value` is None of no trials."""
+
+    hits: int
+    total: int
+    value: float | None
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, hits: int, total: int) -> Self:
+        from scipy.special import betaincinv
+
+        hits, total = int(hits), int(total)
+        low = betaincinv(hits, total - hits + 1, 0.025) if hits else 0.0
+        high = betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1.0
+        return cls(hits=hits, total=total, value=hits / total if total else None, low=low, high=high)
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "not measured"
+        return f"{self.value:.0%} ({self.low:.0%}-{self.high:.0%}, {self.hits} of {self.total})"
+
+
+class Agreement(Record):
+    """One fidelity against the reference, on the same episodes."""
+
+    fidelity: dict[str, Any]
+    cost: float  # of an episode, as a fraction of the reference's
+    episodes: int
+    errors: int  # episodes on which this fidelity gave no result
+    loss: float
+    mse: float  # eq. 3, the mean over episodes
+    median_mse: float
+    recall: Rate  # of the reference's failures, those that this fidelity shows too
+    precision: Rate  # of this fidelity's failures, those that the reference confirms
+
+    @property
+    def speedup(self) -> float:
+        """Episodes for the price of one at the reference."""
+        return 1 / self.cost
+
+
+class Trial(Agreement):
+    """One round of tuning, scored on the whole evaluation set as it now stands."""
+
+    round: int  # from 1
+    scenarios: dict[str, Agreement]
+
+
+class Recommendation(Record):
+    """The fidelity to use, and why."""
+
+    fidelity: dict[str, Any]  # for all scenarios
+    fidelities: dict[str, dict[str, Any]]  # only the scenarios where another choice pays
+    good_enough: bool  # False when no setting under the cap was shown to find the reference's failures
+    reason: str  # one sentence for the user
+
+
+class KnobView(Record):
+    """The GP's view of one knob, with the others held at the recommended fidelity."""
+
+    knob: str
+    continuous: bool
+    values: list[Any]
+    loss: list[float]  # the posterior median
+    low: list[float]  # the 95% band
+    high: list[float]
+    cost: list[float]
+
+
+class Validation(Agreement):
+    """A fidelity on episodes of one scenario that tuning did not see."""
+
+    scenario: str
+    unseen_scenario: bool
+    # Reference failures found for the same cost, relative to the reference: recall / cost.
+    effective_speedup: Interval | None
+    reference_recall: Rate  # the reference's own, under fresh noise
+
+
+class Tuning(Record):
+    """The outer loop's result."""
+
+    loss: Loss
+    max_cost: float
+    reference: dict[str, Any]
+    recommendation: Recommendation
+    trials: list[Trial]
+    pareto: list[int]  # indices into `trials`, cheapest first: no other is both cheaper and better
+    knobs: list[KnobView]
+    validation: list[Validation]
+    converged: bool
+    cost: float  # of scoring and validating, in reference simulations
+
+
+class Compared(Agreement):
+    """One row of a comparison."""
+
+    name: str
+    scenarios: dict[str, Agreement]
+    # By scenario, as rows of its sample:
+    missed: dict[str, list[int]]  # the reference's failures that this fidelity does not show
+    spurious: dict[str, list[int]]  # its failures that the reference does not confirm
+
+
+class Cases(Record):
+    """The episodes of one scenario that a comparison ran."""
+
+    params: dict[str, list[float]]
+    failed: list[bool]  # at the reference
+
+
+class Comparison(Record):
+    """Several fidelities side by side."""
+
+    rows: list[Compared]
+    cases: dict[str, Cases]
+    reference_recall: Rate  # the reference's own, under fresh noise
+    cost: float
