@@ -1,0 +1,104 @@
+"""A failure that counts, and the counterexample that reports one."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, FiniteFloat, computed_field, field_validator
+from pydantic_core import to_json
+
+from jfenv.formats.files import Record, write_text
+from jfenv.formats.recording import Recording
+from jfenv.sim.episodes import Episodes
+from jfenv.verdicts.verdict import Verdict
+
+Action = Annotated[float, Field(ge=-1, le=1)]
+
+
+class DriverRecord(Record):
+    """Which driver was tested, and how it was read."""
+
+    name: str
+    digest: str
+    source: str | None = None  # a built-in name, a path or file.py:name; None for an object in Python
+    trained_on: str | None = None
+    env_config: dict[str, Any] | None = None
+    normalization: str | None = None
+
+
+class Task(Record):
+    """What was simulated. A black box has a spec, parameters and a reference, and nothing else."""
+
+    spec: str
+    parameters: dict[str, tuple[FiniteFloat, FiniteFloat]]  # the ranges that were searched
+    reference: dict[str, Any]  # the fidelity that failures are confirmed at
+    units: dict[str, str] = Field(default_factory=dict)
+    source: str | None = None  # of the scenario: a built-in name or file.py:name; None for an object
+    engine: str | None = None  # that searched
+    driver: DriverRecord | None = None
+    sensor: dict[str, FiniteFloat] | None = None
+
+
+class Failure(Record):
+    """One episode that counts at the reference."""
+
+    format: Literal[1] = 1
+    scenario: str
+    robustness: Annotated[float, BeforeValidator(lambda value: -math.inf if value is None else value)]
+    status: str = "counts"  # else why it does not, where the run counted all violations
+    verdict: Verdict
+    params: dict[str, FiniteFloat]
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    found_at: float = 0.0  # the run's cost when it was confirmed, in reference simulations
+    actions: list[list[Action]] | None = None  # (ticks, action size); None plays the scenario's script
+
+    @field_validator("actions")
+    @classmethod
+    def _rectangular(cls, actions: list[list[float]] | None) -> list[list[float]] | None:
+        if actions is not None and len({len(tick) for tick in actions}) != 1:
+            raise ValueError("every tick needs the same number of actions")
+        return actions
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def mode(self) -> str:
+        return self.verdict.mode
+
+    @property
+    def episode(self) -> Episodes:
+        """As a batch of one."""
+        params = {name: np.array([value]) for name, value in self.params.items()}
+        actions = None if self.actions is None else np.array([self.actions], dtype=float)
+        return Episodes(params, np.array([self.seed], dtype=np.int64), actions)
+
+
+class Counterexample(Failure):
+    """A failure as it is reported: simplified, replayed on the authority, and complete in itself."""
+
+    file: str  # relative to the run folder
+    task: Task
+    run_folder: str | None = None  # where it was written, to find a driver that has moved with it
+    run_seed: int = 0
+    versions: dict[str, str] = Field(default_factory=dict)
+    trace: Recording | None = None  # None for a black box
+    escape_trace: Recording | None = None  # the same episode with `verdict.escape`
+
+    def save(self, path: str | Path) -> None:
+        """One key a line, so that the long arrays at the end do not bury the rest."""
+        fields = self.as_dict()
+        ordered = dict.fromkeys(("format", "scenario", "mode")) | fields
+        lines = [
+            f" {to_json(key).decode()}: {to_json(v, inf_nan_mode='null').decode()}"
+            for key, v in ordered.items()
+        ]
+        write_text(Path(path), "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def batches(failures: Iterable[Failure]) -> list[tuple[str, Episodes]]:
+    """(scenario, episodes) pairs. Scripted episodes and those with actions are in separate batches."""
+    groups: dict[tuple[str, bool], list[Episodes]] = {}
+    for failure in failures:
+        groups.setdefault((failure.scenario, failure.actions is None), []).append(failure.episode)
+    return [(scenario, Episodes.join(parts)) for (scenario, _), parts in groups.items()]

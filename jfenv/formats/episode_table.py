@@ -1,0 +1,118 @@
+"""episodes.csv: one row for each episode that a run simulated."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jfenv.errors import InputError
+from jfenv.formats.files import replacing
+from jfenv.simulators.protocol import Outcomes
+from jfenv.verdicts.verdict import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ("scenario", "phase", "fidelity", "seed", "robustness", "status", "cost", "mode", "error")
+TEXT = ("scenario", "phase", "fidelity", "status", "mode", "error")
+PARAMETER = "params."  # starts the name of a parameter's column
+STATUS_NAMES = np.array([status.name.lower().replace("_", "-") for status in Status], dtype=object)
+_FORMULA = "=+-@\t\r'"  # a spreadsheet would run a cell that starts with one of these, but for the quote
+_ROWS_AT_ONCE = 50_000
+
+
+def fidelity_label(fidelity: Mapping[str, Any]) -> str:
+    """A fidelity as `--fidelity` takes it."""
+    return ",".join(f"{knob}={f'{v:.6g}' if isinstance(v, float) else v}" for knob, v in fidelity.items())
+
+
+@dataclass
+class Rows:
+    """A batch of episodes of one scenario, in one phase of the run, at one fidelity."""
+
+    scenario: str
+    phase: str
+    fidelity: Mapping[str, Any]
+    params: dict[str, np.ndarray]
+    seeds: np.ndarray
+    robustness: np.ndarray
+    status: np.ndarray
+    cost: np.ndarray
+    remarks: np.ndarray  # objects: a violation's mode, an error's message, else ""
+
+    def revise(self, rows: np.ndarray, outcomes: Outcomes) -> None:
+        """Take in what is now known of some rows."""
+        self.robustness[rows], self.status[rows] = outcomes.robustness, outcomes.status
+        self.cost[rows] = outcomes.cost
+        self.remarks[rows] = [getattr(verdict, "mode", verdict) or "" for verdict in outcomes.verdicts]
+
+
+@dataclass
+class EpisodeTable:
+    """The episodes of a run, without their actions or traces."""
+
+    batches: list[Rows] = field(default_factory=list)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        return self._frame(self.batches, str)
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as file:
+            for index, part in enumerate(self._parts()):
+                self._frame(part, _as_text).to_csv(
+                    file, index=False, header=index == 0, lineterminator="\r\n"
+                )
+
+    @staticmethod
+    def read(path: Path) -> "pd.DataFrame":
+        import pandas as pd
+
+        try:
+            options: dict[str, Any] = {
+                "keep_default_na": False,
+                "na_values": [""],
+                "float_precision": "round_trip",
+            }
+            frame = pd.read_csv(path, dtype=dict.fromkeys(TEXT, str), **options)
+            for column in TEXT:
+                frame[column] = frame[column].fillna("").str.removeprefix("'")
+        except (ValueError, KeyError, OSError) as error:
+            raise InputError(f"{path} is not a table of episodes: {' '.join(str(error).split())}") from None
+        return frame
+
+    def _parts(self) -> Iterator[list[Rows]]:
+        part: list[Rows] = []
+        size = 0
+        for batch in self.batches:
+            if size >= _ROWS_AT_ONCE:
+                yield part
+                part, size = [], 0
+            part.append(batch)
+            size += len(batch.seeds)
+        yield part
+
+    def _frame(self, batches: list[Rows], text: Any) -> "pd.DataFrame":
+        import pandas as pd
+
+        names = list(dict.fromkeys(name for batch in self.batches for name in batch.params))
+        header = [*COLUMNS, *(PARAMETER + name for name in names)]
+
+        def columns(batch: Rows) -> list[np.ndarray]:
+            size, broken = len(batch.seeds), batch.status == Status.ERROR
+            labels = batch.scenario, batch.phase, fidelity_label(batch.fidelity)
+            remarks = np.array([text(remark) if remark else "" for remark in batch.remarks], dtype=object)
+            return [
+                *(np.array([text(label)] * size, dtype=object) for label in labels),
+                *(batch.seeds, batch.robustness, STATUS_NAMES[batch.status], batch.cost),
+                *(np.where(broken, "", remarks), np.where(broken, remarks, "")),
+                *(batch.params.get(name, np.full(size, np.nan)) for name in names),
+            ]
+
+        pieces = zip(header, zip(*map(columns, batches), strict=True), strict=False)
+        return pd.DataFrame({name: np.concatenate(arrays) for name, arrays in pieces}, columns=header)
+
+
+def _as_text(cell: str) -> str:
+    return f"'{cell}" if cell and cell[0] in _FORMULA else cell

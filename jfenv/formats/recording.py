@@ -1,0 +1,87 @@
+"""One episode as it is shown, so that a report or an export needs neither its driver nor its scenario."""
+
+import inspect
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import FiniteFloat, PlainSerializer, PlainValidator, model_validator
+
+from jfenv.errors import InputError
+from jfenv.formats.files import Record
+
+if TYPE_CHECKING:
+    from highway_env.road.road import RoadNetwork
+
+DECIMALS = 4
+
+
+def _array(value: Any) -> np.ndarray:
+    try:
+        return np.array(value, dtype=float)  # null becomes NaN
+    except TypeError:
+        raise ValueError("expected an array of numbers") from None
+
+
+Array = Annotated[
+    np.ndarray,
+    PlainValidator(_array),
+    PlainSerializer(lambda array: np.where(np.isfinite(array), array.round(DECIMALS), None).tolist()),
+]
+
+
+class Lane(Record):
+    """The arguments of one of highway-env's lanes. A file cannot name any other class."""
+
+    kind: Literal["StraightLane", "SineLane", "CircularLane"]
+    origin: str
+    destination: str
+    arguments: dict[str, bool | int | FiniteFloat | list[int] | list[FiniteFloat] | None]
+
+
+class Recording(Record):
+    """Up to ten samples a second, and the episode's last frame, which may fall between them."""
+
+    time: Array  # (frames,) s
+    states: Array  # (frames, vehicles, 4): x, y, heading, speed; NaN off the road; vehicle 0 is the driver
+    signals: dict[str, Array]  # each (frames,)
+    roles: list[str]  # of each vehicle
+    sizes: Array  # (vehicles, 2): length and width, m
+    lanes: list[Lane]
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        frames, vehicles = self.time.size, len(self.roles)
+        series = {array.shape for array in (self.time, *self.signals.values())}
+        shapes = self.states.shape, self.sizes.shape, series
+        if not frames or shapes != ((frames, vehicles, 4), (vehicles, 2), {(frames,)}):
+            raise ValueError("the shapes of time, states, signals, roles and sizes do not agree")
+        return self
+
+    @property
+    def network(self) -> "RoadNetwork":
+        """The road, as highway-env's own."""
+        from highway_env.road import lane, road
+
+        network = road.RoadNetwork()
+        for saved in self.lanes:
+            try:
+                network.add_lane(
+                    saved.origin, saved.destination, getattr(lane, saved.kind)(**saved.arguments)
+                )
+            except (TypeError, ValueError, IndexError) as error:
+                raise InputError(f"the saved road has a malformed {saved.kind}: {error}") from None
+        return network
+
+
+def lanes_of(network: "RoadNetwork") -> list[Lane]:
+    """Every lane of a road, ready to save."""
+    from highway_env.road.lane import CircularLane, SineLane, StraightLane
+
+    def saved(origin: str, destination: str, lane: Any) -> Lane:
+        kind: Any = next(kind for kind in (SineLane, CircularLane, StraightLane) if isinstance(lane, kind))
+        arguments = {
+            name: np.asarray(getattr(lane, name)).tolist() for name in inspect.signature(kind).parameters
+        }
+        return Lane(kind=kind.__name__, origin=origin, destination=destination, arguments=arguments)
+
+    return [saved(origin, to, lane) for (origin, to, _), lane in network.lanes_dict().items()]

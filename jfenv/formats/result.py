@@ -1,0 +1,162 @@
+"""What a run concludes, and how its folder is read back."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, field_serializer, field_validator
+
+from jfenv.errors import InputError
+from jfenv.formats.counterexample import Counterexample, DriverRecord, Failure, Task, batches
+from jfenv.formats.episode_table import EpisodeTable
+from jfenv.formats.files import Record, read_text
+from jfenv.sim.episodes import Episodes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESULT, EPISODES, REPORT = "result.json", "episodes.csv", "report.html"
+COUNTEREXAMPLES, FAILURES, PRESET = "counterexamples", "failures.jsonl", "preset.json"
+
+
+class Rate(Record):
+    """Failures among episodes at the reference, with the exact (Clopper-Pearson) 95% interval."""
+
+    failures: int = 0
+    episodes: int = 0
+    rate: float | None = None
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def of(cls, failures: int, episodes: int) -> Self:
+        from scipy.special import betaincinv
+
+        passes = episodes - failures
+        low = betaincinv(failures, passes + 1, 0.025) if failures else 0.0
+        high = betaincinv(failures + 1, passes, 0.975) if passes else 1.0
+        rate = failures / episodes if episodes else None
+        return cls(failures=failures, episodes=episodes, rate=rate, low=low, high=high)
+
+    def __str__(self) -> str:
+        if self.rate is None:
+            return "not measured"
+        interval = f"95% interval {self.low:.1%} to {self.high:.1%}"
+        return f"{self.failures} of {self.episodes} ({self.rate:.1%}; {interval})"
+
+
+class Mode(Record):
+    """One way to fail in one scenario."""
+
+    scenario: str
+    mode: str
+    distinct_failures: int
+
+
+class Crash(Record):
+    """A call of a black box that raised an exception or gave NaN, with its inputs."""
+
+    message: str
+    params: dict[str, float]
+    fidelity: dict[str, Any]
+    seed: int
+
+
+class ScenarioResult(Record):
+    """One scenario's part of a run."""
+
+    task: Task
+    simulations: int = 0
+    distinct_failures: int = 0
+    uniform: Rate = Field(default_factory=Rate)  # with no search
+    lowest_robustness: float | None = None  # at the reference, among episodes that were not rejected
+    # (cost, the lowest score so far at any fidelity), each time that it fell; a score under 0 is a failure.
+    convergence: list[tuple[float, float]] = Field(default_factory=list)
+
+
+class Result(Record):
+    """`result.json`, with the counterexamples, failures and episodes that are saved beside it."""
+
+    format: Literal[1] = 1
+    command: Literal["run", "falsify", "tune"]
+    state: Literal["finished", "running", "interrupted", "failed"] = "finished"
+    fidelity: dict[str, Any]  # the choice for all scenarios
+    fidelities: dict[str, dict[str, Any]] = Field(default_factory=dict)  # where single ones ended up
+    fidelity_cost: float = 1.0  # of an episode at `fidelity`, as a fraction of the reference's
+    budget: float
+    cost: float  # in reference simulations
+    costs: dict[str, float] = Field(default_factory=dict)  # by what it was spent on
+    simulations: int = 0  # episodes at any fidelity, escapes and simplification aside
+    seconds: float = 0.0
+    distinct_failures: int = 0
+    modes: list[Mode] = Field(default_factory=list)  # the commonest first
+    counterexamples: list[Counterexample] = Field(default_factory=list)
+    rejected: dict[str, int] = Field(default_factory=dict)  # violations that do not count, by reason
+    unjudged: dict[str, int] = Field(default_factory=dict)  # violations left unconfirmed, by reason
+    undecided: int = 0  # episodes whose samples do not decide the spec
+    uniform: Rate = Field(default_factory=Rate)  # with no search, over all scenarios
+    error_count: int = 0
+    errors: list[Crash] = Field(default_factory=list)  # the first few; episodes.csv has them all
+    warnings: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)  # what was read, assumed or chosen
+    driver: DriverRecord | None = None
+    scenarios: dict[str, ScenarioResult] = Field(default_factory=dict)
+    tuning: dict[str, Any] | None = None  # the outer loop's own record
+    settings: dict[str, Any] = Field(default_factory=dict)  # every study option
+    versions: dict[str, str] = Field(default_factory=dict)
+
+    failures: list[Failure] = Field(default_factory=list, exclude=True)  # one for each distinct failure
+    table: EpisodeTable | None = Field(default=None, exclude=True)
+    folder: Path | None = Field(default=None, exclude=True)
+
+    @field_serializer("counterexamples")
+    def _listed(self, counterexamples: list[Counterexample]) -> list[dict[str, Any]]:
+        keys = ("file", "scenario", "robustness", "mode", "status")
+        return [{key: getattr(case, key) for key in keys} for case in counterexamples]
+
+    @field_validator("counterexamples", mode="before")
+    @classmethod
+    def _not_from_the_list(cls, entries: Any) -> Any:
+        """The list in result.json only points at files, and a killed run may have saved more."""
+        return (
+            [entry for entry in entries if isinstance(entry, Counterexample)]
+            if isinstance(entries, list)
+            else entries
+        )
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a run folder."""
+        folder = Path(path).parent if Path(path).name == RESULT else Path(path)
+        if not (folder / RESULT).is_file():
+            raise InputError(f"{path} is not a run folder: it has no {RESULT}")
+        saved = {"counterexamples": read_counterexamples(folder), "failures": read_failures(folder)}
+        return super().load(folder / RESULT).model_copy(update={**saved, "folder": folder})
+
+    @property
+    def episodes(self) -> "pd.DataFrame":
+        """One row an episode, as in episodes.csv."""
+        if self.table is None and self.folder is not None and (self.folder / EPISODES).is_file():
+            return EpisodeTable.read(self.folder / EPISODES)
+        return (self.table or EpisodeTable()).to_pandas()
+
+
+def read_counterexamples(folder: Path) -> list[Counterexample]:
+    """The counterexamples in a run folder, in order."""
+    files = sorted((folder / COUNTEREXAMPLES).glob("[0-9]*.json"))
+    return [Counterexample.load(f).model_copy(update={"file": f"{COUNTEREXAMPLES}/{f.name}"}) for f in files]
+
+
+def read_failures(folder: Path) -> list[Failure]:
+    """Every distinct failure in a run folder. A last line that a kill cut short is left out."""
+    path = folder / FAILURES
+    lines = read_text(path).split("\n")[:-1] if path.is_file() else []
+    return [Failure.parse(line, f"line {number} of {path}") for number, line in enumerate(lines, 1)]
+
+
+def failing_episodes(source: str | Path | Result) -> list[tuple[str, Episodes]]:
+    """(scenario, episodes) for all that a run found, from its folder, its result or one counterexample."""
+    if not isinstance(source, Result):
+        if Path(source).is_file() and Path(source).name != RESULT:
+            return batches([Counterexample.load(source)])
+        source = Result.load(source)
+    return batches([*source.counterexamples, *source.failures])
