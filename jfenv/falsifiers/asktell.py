@@ -1,0 +1,104 @@
+"""The ask/tell interface over the unit cube, and the falsifier that drives one on a simulator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from jfenv.errors import InputError
+from jfenv.sim.episodes import Episodes
+from jfenv.simulators.protocol import Outcomes, Setting, Simulator
+
+_MOST_DRAWS = 2_000_000  # without one allowed point, before the constraints are called impossible
+_MOST_ASKS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    """What a search may know of its task."""
+
+    dimensions: int
+    allows: Callable[[np.ndarray], np.ndarray]  # which points meet the constraints; it costs nothing
+    batched: bool  # whether episodes are so quick that they are best run many at a time
+    simulations: int  # about how many the budget allows
+    failures: int | None = None  # the number of distinct ones at which the run stops
+
+    @classmethod
+    def of(cls, simulator: Simulator, *, simulations: int, failures: int | None = None) -> Self:
+        return cls(
+            # With every parameter fixed the seed still varies, and a search gets one idle dimension.
+            dimensions=max(simulator.dimensions, 1),
+            allows=lambda points: simulator.allows(points[:, : simulator.dimensions]),
+            batched=simulator.batched,
+            simulations=simulations,
+            failures=failures,
+        )
+
+    @property
+    def batch(self) -> int:
+        """A batch size that keeps the simulator busy, yet leaves the budget many rounds."""
+        return int(np.clip(self.simulations // 32, 8, 512)) if self.batched else 8
+
+    def allowed(self, draw: Callable[[int], np.ndarray], count: int) -> np.ndarray:
+        """`count` points from `draw(n)` that meet the constraints, or fewer where those are very rare."""
+        kept: list[np.ndarray] = []
+        found = drawn = 0
+        while found < count and drawn < _MOST_DRAWS:
+            points = draw(max(count, min(drawn, 65_536)))
+            kept.append(points[self.allows(points)])
+            found, drawn = found + len(kept[-1]), drawn + len(points)
+        if not found:
+            raise InputError(f"none of {drawn:,} sampled points meets the constraints: loosen them")
+        return np.concatenate(kept)[:count]
+
+    def uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Independent points, uniform over those that the constraints allow."""
+        return self.allowed(lambda n: rng.random((n, self.dimensions)), count)
+
+
+@runtime_checkable
+class Search(Protocol):
+    """Proposes points of the unit cube, and is told how they went. It draws on `rng` alone."""
+
+    def __init__(self, space: Space, rng: np.random.Generator) -> None: ...
+
+    def ask(self, most: int) -> np.ndarray:
+        """The next points, (points, dimensions). Those past `most`, or not allowed, are left out."""
+
+    def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
+        """The points that ran. `outcomes.score` is the number to minimise, negative for a failure."""
+
+
+def decode(simulator: Simulator, points: np.ndarray, rng: np.random.Generator) -> Episodes:
+    """The episodes at these points, each with a seed of its own, small enough for any user's generator."""
+    return simulator.decode(points[:, : simulator.dimensions], rng.integers(2**31, size=len(points)))
+
+
+class SearchFalsifier:
+    """Runs what a search asks for."""
+
+    def __init__(self, search: Search, space: Space, simulator: Simulator, rng: np.random.Generator) -> None:
+        self.search, self.space, self.simulator, self._rng = search, space, simulator, rng
+        self._points = np.empty((0, space.dimensions))
+
+    def explore(self, fidelity: Setting, most: int) -> tuple[Episodes, Outcomes]:
+        self._points = self._ask(most)
+        episodes = decode(self.simulator, self._points, self._rng)
+        return episodes, self.simulator.simulate(episodes, fidelity)
+
+    def learn(self, outcomes: Outcomes) -> None:
+        self.search.tell(self._points, outcomes)
+
+    def _ask(self, most: int) -> np.ndarray:
+        name, dimensions = type(self.search).__name__, self.space.dimensions
+        for _ in range(_MOST_ASKS):
+            points = np.array(self.search.ask(most), dtype=float, ndmin=2)
+            if points.shape[1:] != (dimensions,):
+                raise InputError(f"{name}.ask gave shape {points.shape}, not (points, {dimensions})")
+            if not ((points >= 0) & (points <= 1)).all():
+                raise InputError(f"{name}.ask gave a point outside the unit cube: keep values in [0, 1]")
+            points = points[self.space.allows(points)][:most]
+            if len(points):
+                return points
+        raise InputError(f"{name}.ask gave no point that meets the constraints in {_MOST_ASKS:,} calls")

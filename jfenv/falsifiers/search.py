@@ -1,0 +1,7 @@
+"""The default search."""
+
+from jfenv.falsifiers.evolution import CrossEntropy
+
+
+class DefaultSearch(CrossEntropy):
+    """The default search."""
