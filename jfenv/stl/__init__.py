@@ -1,1 +1,20 @@
-"""Signal temporal logic: parse a formula, and score batches of traces."""
+"""Signal temporal logic: parse a formula, and bound its robustness over a batch of traces."""
+
+from jfenv.stl.checked import checked_bounds, robustness, verdict
+from jfenv.stl.evaluate import bounds, upper_bound
+from jfenv.stl.pointwise import holds
+from jfenv.stl.running import RunningBound, violation_frame
+from jfenv.stl.syntax import Spec, parse
+
+__all__ = [
+    "RunningBound",
+    "Spec",
+    "bounds",
+    "checked_bounds",
+    "holds",
+    "parse",
+    "robustness",
+    "upper_bound",
+    "verdict",
+    "violation_frame",
+]

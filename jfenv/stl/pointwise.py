@@ -1,0 +1,125 @@
+"""The part of a formula that looks at one sample at a time."""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from jfenv.errors import InputError
+from jfenv.stl.syntax import TERMS, Node, Spec, parse
+
+Read = Callable[[str], np.ndarray]  # a signal's samples, by its name
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "negative": np.negative,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "ln": np.log,
+    "pow": np.power,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+_COMPARISONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+_LOGIC: dict[str, Callable[..., Any]] = {
+    "not": np.logical_not,
+    "and": lambda *args: reduce(np.logical_and, args),
+    "or": lambda *args: reduce(np.logical_or, args),
+    "implies": lambda p, q: np.logical_not(p) | q,
+    "iff": np.equal,
+    "xor": np.not_equal,
+}
+
+
+def term(node: Node, read: Read) -> Any:
+    """The value of an arithmetic expression."""
+    if node.op == "number":
+        return node.value
+    if node.op == "signal":
+        return read(node.value)
+    return _ARITHMETIC[node.op](*(term(arg, read) for arg in node.args))
+
+
+def margin(node: Node, read: Read) -> Any:
+    """The robustness of a comparison; a bare expression stands for `expression >= 0`."""
+    if node.op in TERMS:
+        return term(node, read)
+    left, right = (term(arg, read) for arg in node.args)
+    difference = right - left if node.op in ("<", "<=") else left - right
+    if node.op in ("==", "!="):
+        return -np.abs(difference) if node.op == "==" else np.abs(difference)
+    return difference
+
+
+class Pointwise:
+    """One bound, the upper or the lower, of a formula's robustness at each of an array of samples."""
+
+    def __init__(self, read: Read, shape: tuple[int, ...]) -> None:
+        self.read = read
+        self.shape = shape
+        self._equivalences: dict[tuple[Node, bool], np.ndarray] = {}
+
+    def bound(
+        self, node: Node, upper: bool, operand: Callable[[Node, bool], np.ndarray] | None = None
+    ) -> Any:
+        """`operand` bounds the node's operands, if they may be temporal."""
+        operand = operand or self.bound
+        match node.op:
+            case "not":
+                return -operand(node.args[0], not upper)
+            case "and" | "or":
+                pick = np.minimum if node.op == "and" else np.maximum
+                return reduce(pick, (operand(arg, upper) for arg in node.args))
+            case "implies":
+                return np.maximum(-operand(node.args[0], not upper), operand(node.args[1], upper))
+            case "iff":
+                return self._equivalence(node, upper, operand)
+            case "xor":
+                return -self._equivalence(node, not upper, operand)
+        # A NaN, which is a sample that does not exist or has no value, could be anything.
+        settle, anything = (np.fmin, np.inf) if upper else (np.fmax, -np.inf)
+        return settle(margin(node, self.read), anything, out=np.empty(self.shape))
+
+    def _equivalence(
+        self, node: Node, upper: bool, operand: Callable[[Node, bool], np.ndarray]
+    ) -> np.ndarray:
+        """Each side implies the other. It needs both bounds of both, so nesting would double the work."""
+        if (node, upper) not in self._equivalences:
+            p, q = node.args
+            forth = np.maximum(-operand(p, not upper), operand(q, upper))
+            back = np.maximum(-operand(q, not upper), operand(p, upper))
+            self._equivalences[node, upper] = np.minimum(forth, back)
+        return self._equivalences[node, upper]
+
+
+def holds(formula: str | Spec, values: Mapping[str, Any]) -> np.ndarray:
+    """Where a formula without temporal operators is true of plain arrays, such as parameters."""
+    spec = parse(formula)
+    spec.require(values, "parameter")
+    if spec.root.temporal:
+        raise InputError(f"{spec.text!r} is a condition on single values, so it takes no temporal operator")
+
+    def read(name: str) -> np.ndarray:
+        return np.asarray(values[name], dtype=float)
+
+    def truth(node: Node) -> Any:
+        if node.op in _LOGIC:
+            return _LOGIC[node.op](*map(truth, node.args))
+        if node.op in TERMS:
+            raise InputError(f"{spec.text!r} needs a comparison, as in 'gap > 2 * speed'")
+        return _COMPARISONS[node.op](*(term(arg, read) for arg in node.args))
+
+    with np.errstate(all="ignore"):
+        return np.asarray(truth(spec.root))

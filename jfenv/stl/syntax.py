@@ -1,0 +1,269 @@
+"""From a formula's text to its tree."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+
+from jfenv.errors import InputError, unknown
+
+MAX_DEPTH = 100
+MAX_CHARACTERS = 20_000
+
+FUNCTIONS = {"abs": 1, "sqrt": 1, "exp": 1, "ln": 1, "pow": 2, "min": 2, "max": 2}  # and their arities
+TERMS = {"number", "signal", "negative", "+", "-", "*", "/", *FUNCTIONS}
+FUTURE = {"always", "eventually", "until", "unless"}
+PAST = {"historically", "once", "since"}
+STEPS = {"next", "prev"}
+TEMPORAL = FUTURE | PAST | STEPS
+
+_SPELLINGS = {
+    "always": "G",
+    "eventually": "F",
+    "until": "U",
+    "unless": "W",
+    "next": "X",
+    "historically": "H",
+    "once": "O",
+    "since": "S",
+    "prev": "Y",
+    "not": "! ~",
+    "and": "& &&",
+    "or": "| ||",
+    "implies": "->",
+    "iff": "<->",
+    "!=": "!==",
+    "pow": "** ^",
+}
+_OPERATORS = {short: name for name, shorts in _SPELLINGS.items() for short in shorts.split()}
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An operator with its operands."""
+
+    op: str
+    args: tuple["Node", ...] = ()
+    value: Any = None  # a number's value, or a signal's name
+    window: tuple[float, float] = (0.0, math.inf)  # s
+    position: int = 0  # in the text, from 0
+    depth: int = 1
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+    @property
+    def temporal(self) -> bool:
+        """Whether its value at one sample depends on other samples."""
+        return any(node.op in TEMPORAL for node in self.walk())
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A parsed formula. Make one with `parse`."""
+
+    text: str
+    root: Node
+    signals: frozenset[str]
+    counts_samples: bool  # it uses `next` or `prev`, so its meaning depends on the sampling rate
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Spec({self.text!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse, (self.text,)
+
+    def require(self, known: Iterable[str], kind: str = "signal") -> None:
+        """Refuse a name that is not among `known`, with its column and the nearest match."""
+        names = [str(name) for name in known]
+        if missing := self.signals.difference(names):
+            node = next(node for node in self.root.walk() if node.op == "signal" and node.value in missing)
+            raise _point(self.text, node.position, str(unknown(kind, node.value, names)))
+
+
+def parse(text: "str | Spec") -> Spec:
+    """Parse a formula; a `Spec` is returned as it is."""
+    if isinstance(text, Spec):
+        return text
+    if not isinstance(text, str):
+        raise InputError(f"a formula is text, such as 'always(gap > 0)', not {type(text).__name__}")
+    return _parse(text)
+
+
+class _Fault(Exception):
+    """A position in the text, and what is wrong there."""
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Spec:
+    if not text.strip():
+        raise InputError("the formula is empty")
+    try:
+        _check_size(text)
+        root = _parser().parse(text)
+        _check_steps(text, root)
+    except _Fault as fault:
+        raise _point(text, *fault.args) from None
+    except UnexpectedCharacters as error:
+        hint = ": equality is '=='" if error.char == "=" else ""
+        raise _point(text, error.pos_in_stream or 0, f"unexpected {error.char!r}{hint}") from None
+    except UnexpectedToken as error:
+        raise _point(text, *_explain(text, error)) from None
+    nodes = list(root.walk())
+    signals = frozenset(node.value for node in nodes if node.op == "signal")
+    if not signals:
+        raise _point(text, 0, "it names no signal")
+    return Spec(text, root, signals, counts_samples=any(node.op in STEPS for node in nodes))
+
+
+@cache
+def _parser() -> Any:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", transformer=_Builder())
+
+
+def _check_size(text: str) -> None:
+    opened = []
+    for bracket in re.finditer(r"[()]", text[:MAX_CHARACTERS]):
+        if bracket[0] == "(":
+            opened.append(bracket.start())
+        elif opened:
+            opened.pop()
+        if len(opened) > MAX_DEPTH:
+            raise _Fault(bracket.start(), f"nested more than {MAX_DEPTH} deep")
+    if len(text) > MAX_CHARACTERS:
+        raise _Fault(MAX_CHARACTERS, f"longer than {MAX_CHARACTERS:,} characters")
+    if opened:
+        raise _Fault(opened[-1], "this '(' is never closed")
+
+
+def _check_steps(text: str, root: Node) -> None:
+    """`prev(x) < x` looks like a comparison of two samples, but would mean `prev(x < x)`."""
+    for node in root.walk():
+        like_a_call = node.op in STEPS and re.match(r"\w+\s*\([\w.\s]*\)", text[node.position :])
+        if like_a_call and sum(inner.op == "signal" for inner in node.walk()) > 1:
+            raise _Fault(node.position, f"{node.op} shifts a whole condition, as in '{node.op}(x > y)'")
+
+
+def _explain(text: str, error: UnexpectedToken) -> tuple[int, str]:
+    """Where the parser stopped, and what would have done there."""
+    if error.token.type == "$END":
+        return len(text.rstrip()), "it ends too soon"
+    position = error.token.start_pos or 0
+    problem = f"unexpected {error.token[:30]!r}"
+    before = re.search(r"(?<![\w.])([^\W\d][\w.]*)\s*$", text[:position])
+    if text.rfind("[", 0, position) > text.rfind("]", 0, position):
+        problem += ": a window is two times that are not negative, such as [0, 2] or [0, 500ms]"
+    elif before and before[1] in _OPERATORS:
+        problem += f": {before[1]!r} is short for {_OPERATORS[before[1]]!r}, so it cannot name a signal"
+    elif error.token == "[" and before and before[1] not in _SPELLINGS:
+        return before.start(), str(unknown("operator", before[1], sorted(FUTURE | PAST)))
+    elif "NAME" in error.expected:
+        problem += ": expected a signal, a number or '('"
+    elif error.token.type == "NAME":
+        problem += ": expected an operator, such as 'and' or '>'"
+    return position, problem
+
+
+def _point(text: str, position: int, problem: str) -> InputError:
+    """A one-line error that gives the column, and quotes the formula around it."""
+    start, stop = max(position - 30, 0), position + 30
+    quoted = "..." * (start > 0) + " ".join(text[start:stop].split()) + "..." * (stop < len(text))
+    line = text.count("\n", 0, position) + 1
+    place = f"line {line}, " * (line > 1) + "column " + str(position - text.rfind("\n", 0, position))
+    return InputError(f"formula {quoted!r}, {place}: {problem}")
+
+
+def _node(token: Token, *args: Node, op: str | None = None, window: Any = None) -> Node:
+    op = op or _OPERATORS.get(token, str(token))
+    position = token.start_pos or 0
+    if op in TERMS or token.type == "COMPARE":
+        if any(arg.op not in TERMS for arg in args):
+            raise _Fault(position, f"{str(token)!r} takes numbers and signals, not a formula")
+    elif op in ("and", "or") and args[0].op == op:  # a long list of conditions is not a deep one
+        args = (*args[0].args, *args[1:])
+    depth = 1 + max(arg.depth for arg in args)
+    if depth > MAX_DEPTH:
+        raise _Fault(position, f"nested more than {MAX_DEPTH} deep")
+    return Node(op, args, window=window or Node.window, position=position, depth=depth)
+
+
+def _number(token: Token) -> float:
+    if token.type == "NUMBER" and math.isinf(float(token)):
+        raise _Fault(token.start_pos, "this number is too large")
+    return float(token)
+
+
+@v_args(inline=True)
+class _Builder(Transformer):
+    """Builds each node as the parser reduces it, so that nothing recurses before its depth is known."""
+
+    def number(self, token: Token) -> Node:
+        return Node("number", value=_number(token))
+
+    def signal(self, token: Token) -> Node:
+        if token in _SPELLINGS.keys() - FUNCTIONS or token in _OPERATORS:
+            raise _Fault(token.start_pos, f"{str(token)!r} is an operator: expected a signal or a number")
+        return Node("signal", value=str(token), position=token.start_pos or 0)
+
+    def call(self, name: Token, *args: Node) -> Node:
+        if name in TEMPORAL or name in _OPERATORS:
+            raise _Fault(name.start_pos, f"{str(name)!r} cannot stand inside arithmetic or a comparison")
+        if name not in FUNCTIONS:
+            known = [*FUNCTIONS, "always", "eventually", "historically", "once", "next", "prev", "not"]
+            raise _Fault(name.start_pos, str(unknown("operator", str(name), known)))
+        if len(args) != FUNCTIONS[name]:
+            takes = "one argument" if FUNCTIONS[name] == 1 else "two arguments"
+            raise _Fault(name.start_pos, f"{name} takes {takes}")
+        return _node(name, *args)
+
+    def negative(self, sign: Token, term: Node) -> Node:
+        return _node(sign, term, op="negative")
+
+    def positive(self, sign: Token, term: Node) -> Node:
+        return term
+
+    def infix(self, left: Node, op: Token, right: Node) -> Node:
+        return _node(op, left, right)
+
+    arithmetic = infix
+
+    def comparison(self, *parts: Any) -> Node:
+        """`1 < x < 5` means `1 < x and x < 5`."""
+        links = [_node(op, *sides) for op, sides in zip(parts[1::2], pairwise(parts[::2]), strict=True)]
+        return (
+            links[0] if len(links) == 1 else Node("and", tuple(links), depth=1 + max(n.depth for n in links))
+        )
+
+    def prefix(self, op: Token, operand: Node) -> Node:
+        return _node(op, operand)
+
+    def timed_prefix(self, op: Token, window: Any, operand: Node) -> Node:
+        return _node(op, operand, window=window)
+
+    def timed_infix(self, left: Node, op: Token, window: Any, right: Node) -> Node:
+        return _node(op, left, right, window=window)
+
+    def window(self, start: Token, start_unit: Any, end: Token, end_unit: Any) -> tuple[float, float]:
+        """A unit on one end serves for both, as in rtamt."""
+        low = _number(start) / _PER_SECOND[start_unit or end_unit or "s"]
+        high = _number(end) / _PER_SECOND[end_unit or start_unit or "s"]
+        if low > high:
+            raise _Fault(start.start_pos, f"the window starts at {low:g} s, after it ends at {high:g} s")
+        return low, high
