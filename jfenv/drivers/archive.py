@@ -1,0 +1,118 @@
+"""The contents of a Stable-Baselines3 zip, read with no unpickling and no torch."""
+
+import base64
+import io
+import json
+import math
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from jfenv.drivers import inert
+from jfenv.errors import InputError
+
+MAX_MODEL_BYTES = 512 * 2**20  # of a model file, packed or unpacked
+
+# What a damaged zip raises, beyond a malformed structure inside it.
+UNREADABLE = (*inert.MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+
+_STORAGES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
+
+
+def check_size(size: int, name: str) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise InputError(f"{name} holds {size >> 20:,} MB; the limit is {MAX_MODEL_BYTES >> 20} MB")
+
+
+def read_file(path: Path) -> bytes:
+    """A model file's bytes, within the limit."""
+    if not path.is_file():
+        raise InputError(f"no such file: {path}")
+    check_size(path.stat().st_size, path.name)
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
+    """A zip that unpacks to no more than the limit. zipfile never reads past a member's declared size."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    check_size(sum(member.file_size for member in archive.infolist()), f"{name}, unpacked,")
+    return archive
+
+
+@dataclass(frozen=True)
+class Archive:
+    """SB3's `data` member, which is JSON with pickles inside, and the policy's weights."""
+
+    name: str
+    version: str
+    data: dict[str, Any]
+    weights: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, content: bytes, name: str) -> "Archive":
+        outer = open_zip(content, name)
+        if not {"data", "policy.pth"} <= set(outer.namelist()):
+            raise InputError(f"{name} is not a Stable-Baselines3 model: it lacks `data` or `policy.pth`")
+        version = _member(outer, "_stable_baselines3_version").decode()
+        weights = _tensors(open_zip(_member(outer, "policy.pth"), name), name)
+        return cls(name, version.strip()[:20], json.loads(_member(outer, "data")), weights)
+
+    def pickled(self, key: str) -> Any:
+        """The inert structure of an entry that SB3 pickled, or None where it saved None."""
+        entry = self.data.get(key)
+        return entry and inert.parse(base64.b64decode(entry[":serialized:"]))
+
+    def space(self, key: str) -> spaces.Space:
+        return _space(self.pickled(key))
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Without a size, zipfile inflates all that there is before it cuts that to the declared size.
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
+
+
+def _tensors(archive: zipfile.ZipFile, name: str) -> dict[str, np.ndarray]:
+    """A state dict as torch.save writes it: a pickle of views into raw storages."""
+    folder = archive.namelist()[0].partition("/")[0]
+    storages: dict[str, np.ndarray] = {}
+    tensors, total = {}, 0
+    for key, call in inert.mapping(inert.parse(_member(archive, f"{folder}/data.pkl"))).items():
+        storage, offset, shape, strides = call.args[:4]
+        _, kind, file = storage.args[:3]
+        if not isinstance(file, str) or not all(isinstance(n, int) for n in (offset, *shape, *strides)):
+            raise TypeError("not a tensor")
+        if file not in storages:
+            storages[file] = np.frombuffer(_member(archive, f"{folder}/data/{file}"), _STORAGES[kind.name])
+        flat = storages[file]
+        steps = [stride * flat.itemsize for stride in strides]
+        tensors[key] = np.ndarray(shape, flat.dtype, flat, offset * flat.itemsize, steps)
+        total += math.prod(shape) * flat.itemsize
+        check_size(total, f"{name}, unpacked,")
+    return tensors
+
+
+def _space(node: inert.Call, nested: bool = False) -> spaces.Space:
+    state = node.state
+    match node.kind:
+        case "Box":
+            low, high = inert.array(state["low"]), inert.array(state["high"])
+            return spaces.Box(low, high, dtype=low.dtype.type)
+        case "Discrete":
+            return spaces.Discrete(int(inert.array(state["n"])))
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(inert.array(state["nvec"]))
+        case "MultiBinary":
+            return spaces.MultiBinary(state["_shape"])
+        case "Dict" if not nested:
+            # A list of pairs keeps the saved order, which is that of the network's inputs.
+            return spaces.Dict([(k, _space(v, True)) for k, v in inert.mapping(state["spaces"]).items()])
+    raise TypeError(f"a space of kind {node.kind}")

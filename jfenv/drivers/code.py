@@ -1,0 +1,155 @@
+"""Drivers that are Python code, called with one observation at a time."""
+
+import copy
+import functools
+import inspect
+import pickle
+import reprlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from jfenv.drivers.spaces import invalid, rows
+from jfenv.errors import DriverError, InputError
+from jfenv.scenarios.user import describe, load_object
+
+
+class Predictor:
+    """A live model with SB3's `predict`, and the hidden state of one episode if it is recurrent."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.state = model, None
+
+    def __call__(self, observation: Any) -> Any:
+        first = np.array([self.state is None])
+        action, self.state = self.model.predict(observation, self.state, first, deterministic=True)
+        return action
+
+
+class Code:
+    """A function, which all episodes share, or a class or an object, of which each episode gets its own."""
+
+    def __init__(self, source: Any, name: str, reference: str | None = None) -> None:
+        self.source, self.name, self.reference = source, name, reference
+        try:
+            driver = self.fresh()
+        except Exception as error:
+            raise InputError(f"{name} cannot be set up for an episode: {describe(error)}") from error
+        if not callable(driver):
+            raise InputError(f"{name} is not a driver: it must be callable with one observation")
+
+    @property
+    def shared(self) -> bool:
+        return isinstance(self.source, functools.partial) or (
+            inspect.isroutine(self.source) and not inspect.ismethod(self.source)
+        )
+
+    def fresh(self) -> Callable[[Any], Any]:
+        """The driver as an episode starts."""
+        if self.shared:
+            return self.source
+        if is_model(self.source):
+            return Predictor(self.source)
+        if inspect.isclass(self.source):
+            driver = self.source()
+        else:
+            driver = copy.deepcopy(self.source, _unchanging(self.source))
+        reset = getattr(getattr(driver, "__self__", driver), "reset", None)
+        if callable(reset):
+            reset()
+        return driver
+
+    def text(self) -> bytes:
+        """What stands for the code in a digest: its source, and the numbers that it was set up with."""
+        source = self.source
+        owner = getattr(source, "__self__", source)
+        values = [*getattr(owner, "__dict__", {}).values(), *(getattr(source, "__defaults__", None) or ())]
+        if isinstance(source, functools.partial):
+            source, values = source.func, [*source.args, *source.keywords.values()]
+        values += [cell.cell_contents for cell in getattr(source, "__closure__", None) or ()]
+        if hasattr(owner, "state_dict") and not inspect.isclass(owner):
+            values += [tensor.cpu().numpy() for tensor in owner.state_dict().values()]
+        code = self.name
+        with suppress(OSError, TypeError):
+            code = inspect.getsource(
+                source if inspect.isroutine(source) or inspect.isclass(source) else type(source)
+            )
+        numbers = [np.asarray(v).tobytes() for v in values if isinstance(v, int | float | str | np.ndarray)]
+        return b"".join([code.encode(), *numbers])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers get the code by value. Where that cannot be, as with an open session, they run its file."""
+        import cloudpickle
+
+        try:
+            return _receive, (cloudpickle.dumps(self.source), self.name, self.reference)
+        except (TypeError, pickle.PicklingError):
+            if self.reference is None:
+                raise
+            return _receive, (None, self.name, self.reference)
+
+
+def _receive(sent: bytes | None, name: str, reference: str) -> Code:
+    return Code(load_object(reference) if sent is None else pickle.loads(sent), name, reference)
+
+
+def is_model(source: Any) -> bool:
+    """Whether it is a live SB3 model or policy, or has their `predict`."""
+    predict = getattr(source, "predict", None)
+    return inspect.ismethod(predict) and "episode_start" in inspect.signature(predict).parameters
+
+
+def _unchanging(driver: Any) -> dict[int, Any]:
+    """A memo for `deepcopy` under which the copies of a driver share its models and their weights."""
+    owner = getattr(driver, "__self__", driver)
+    shared = []
+    for part in (owner, *getattr(owner, "__dict__", {}).values()):
+        if part is not owner and (is_model(part) or type(part).__name__ == "InferenceSession"):
+            shared.append(part)
+        elif hasattr(part, "named_parameters"):
+            shared += part.parameters()
+    return {id(part): part for part in shared}
+
+
+class Calls:
+    """The drivers of a batch's episodes."""
+
+    def __init__(
+        self, code: Code, n: int, observation_space: spaces.Space, action_space: spaces.Space
+    ) -> None:
+        self.code, self.observation_space, self.action_space = code, observation_space, action_space
+        self.drivers: list[Callable[[Any], Any] | None] = [None] * n
+
+    def reset(self, slots: np.ndarray) -> None:
+        for slot in slots:
+            self.drivers[slot] = None
+
+    def __call__(self, observations: Any, slots: np.ndarray) -> np.ndarray:
+        shape = self.action_space.shape or ()
+        actions = np.empty((len(slots), *shape))
+        each = zip(slots.tolist(), rows(observations, self.observation_space), strict=True)
+        for row, (slot, observation) in enumerate(each):
+            try:
+                driver = self.drivers[slot]
+                if driver is None:
+                    driver = self.drivers[slot] = self.code.fresh()
+                action = driver(observation)
+            except (Exception, SystemExit) as error:
+                raise DriverError(f"{self.code.name} raised {describe(error)}", slot) from error
+            try:
+                actions[row] = (
+                    action if type(action) is int and not shape else _numbers(action).reshape(shape)
+                )
+            except (TypeError, ValueError, OverflowError, RuntimeError):
+                raise invalid(self.code.name, reprlib.repr(action), self.action_space, slot) from None
+        return actions
+
+
+def _numbers(action: Any) -> np.ndarray:
+    values = np.asarray(action.detach() if hasattr(action, "detach") else action)
+    if values.dtype.kind not in "biuf":
+        raise TypeError
+    return values

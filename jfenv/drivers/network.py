@@ -1,0 +1,140 @@
+"""Feed-forward networks in NumPy and float64, so that an action does not depend on the rest of its batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+# Rows at a time: few enough for the widest layer's values to stay in the processor's cache.
+_VALUES_AT_ONCE = 1 << 16
+
+
+def _sigmoid(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+def _elu(x: np.ndarray, alpha: float = 1.0) -> np.ndarray:
+    return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
+
+
+def _gelu(x: np.ndarray) -> np.ndarray:
+    from scipy.special import ndtr
+
+    return x * ndtr(x)
+
+
+# By torch.nn's names, with its default arguments. Each may overwrite its input.
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "Identity": lambda x: x,
+    "ReLU": lambda x: np.maximum(x, 0, out=x),
+    "ReLU6": lambda x: np.clip(x, 0, 6),
+    "LeakyReLU": lambda x: np.maximum(x, 0.01 * x),
+    "Tanh": lambda x: np.tanh(x, out=x),
+    "Hardtanh": lambda x: np.clip(x, -1, 1),
+    "Sigmoid": _sigmoid,
+    "Hardsigmoid": lambda x: np.clip(x / 6 + 0.5, 0, 1),
+    "LogSigmoid": lambda x: -np.logaddexp(-x, 0),
+    "SiLU": lambda x: x * _sigmoid(x),
+    "Hardswish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "ELU": _elu,
+    "CELU": _elu,
+    "SELU": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),
+    "GELU": _gelu,
+    "Softplus": lambda x: np.logaddexp(x, 0),
+    "Softsign": lambda x: x / (1 + np.abs(x)),
+    "Mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
+}
+
+
+class Dense:
+    """A linear layer, given as torch stores it, and its activation."""
+
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, activation: str = "Identity") -> None:
+        self.matrix = np.ascontiguousarray(weight.reshape(len(weight), -1).T, dtype=np.float64)
+        self.bias = bias.astype(np.float64).reshape(len(weight))
+        self.activation = activation
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        y = x.reshape(len(x), -1) @ self.matrix
+        y += self.bias
+        return ACTIVATIONS[self.activation](y)
+
+
+class Convolution(Dense):
+    """An unpadded 2-D convolution with ReLU, over (rows, channels, height, width)."""
+
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, stride: int) -> None:
+        super().__init__(weight, bias, "ReLU")
+        self.window, self.stride = weight.shape[2:], stride
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        patches = sliding_window_view(x, self.window, axis=(2, 3))[:, :, :: self.stride, :: self.stride]
+        rows, _, height, width = patches.shape[:4]
+        y = super().__call__(patches.transpose(0, 2, 3, 1, 4, 5).reshape(rows * height * width, -1))
+        return y.reshape(rows, height, width, -1).transpose(0, 3, 1, 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """How one part of an observation becomes features."""
+
+    key: str | None = None  # in a dict observation
+    scale: float = 1.0
+    channels_last: bool = False
+    categories: tuple[int, ...] = ()  # of each discrete entry, which is one-hot coded
+    layers: Sequence[Dense] = ()
+
+    def __call__(self, observations: Any) -> np.ndarray:
+        x = np.asarray(observations if self.key is None else observations[self.key], dtype=np.float64)
+        if self.categories:
+            columns = x.reshape(len(x), -1).T
+            x = np.hstack([c[:, None] == np.arange(n) for c, n in zip(columns, self.categories, strict=True)])
+        if self.channels_last:
+            x = x.transpose(0, 3, 1, 2)
+        if self.scale != 1:
+            x = x * self.scale
+        for layer in self.layers:
+            x = layer(x)
+        return x.reshape(len(x), -1)
+
+
+@dataclass(frozen=True)
+class Network:
+    """Features from each input, side by side, then dense layers."""
+
+    layers: Sequence[Dense]
+    inputs: Sequence[Input] = (Input(),)
+
+    def __call__(self, observations: Any) -> np.ndarray:
+        """The last layer's values, (rows, outputs), for a batch or a dict of batches."""
+        parts = observations if isinstance(observations, dict) else {None: observations}
+        rows = len(next(iter(parts.values())))
+        widths = [sum(part[:1].size for part in parts.values()), *(len(d.bias) for d in self.layers)]
+        step = max(_VALUES_AT_ONCE // max(widths), 1)
+        out = np.empty((rows, widths[-1]))
+        for start in range(0, rows, step):
+            some = {key: part[start : start + step] for key, part in parts.items()}
+            features = [read(some.get(None, some)) for read in self.inputs]
+            x = features[0] if len(features) == 1 else np.hstack(features)
+            for layer in self.layers:
+                x = layer(x)
+            out[start : start + step] = x
+        return out
+
+    def work(self, observation: Any) -> int:
+        """Multiply-adds for one observation, given as a batch of one."""
+        total = sum(layer.matrix.size for layer in self.layers)
+        for read in self.inputs:
+            x = observation if read.key is None else observation[read.key]
+            x = x.transpose(0, 3, 1, 2) if read.channels_last else x
+            for layer in read.layers:
+                x = layer(x)
+                total += x.size * len(layer.matrix)
+        return total
+
+    def __str__(self) -> str:
+        widths = [len(self.layers[0].matrix), *(len(layer.bias) for layer in self.layers)]
+        front = "CNN, then " if any(read.layers for read in self.inputs) else ""
+        return front + "-".join(map(str, widths))

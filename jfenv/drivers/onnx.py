@@ -1,0 +1,116 @@
+"""A policy exported to ONNX, run by ONNX Runtime."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from jfenv.drivers.archive import check_size, read_file
+from jfenv.drivers.spaces import blank, choose, summary
+from jfenv.errors import InputError
+
+_RANDOM = ("Random", "Multinomial", "Bernoulli")  # how the names of sampling operators begin
+
+
+class OnnxActor:
+    """The first output is the action, or a score for each choice. Inputs are named after a dict's keys."""
+
+    def __init__(self, path: Path, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        try:
+            import onnx
+            import onnxruntime  # noqa: F401
+        except ImportError as error:
+            raise InputError("ONNX drivers need an extra: pip install 'jfenv[onnx]'") from error
+        self.action_space = action_space
+        content = read_file(path)
+        try:
+            model = onnx.load_model_from_string(content)
+            # torch's exporter keeps the weights in a file beside the model.
+            beside = {
+                e.value for t in model.graph.initializer for e in t.external_data if e.key == "location"
+            }
+            check_size(len(content) + sum((path.parent / file).stat().st_size for file in beside), path.name)
+            onnx.load_external_data_for_model(model, str(path.parent))
+            self.content: bytes = model.SerializeToString()
+            given = self._session.get_inputs()
+        except InputError:
+            raise
+        except Exception as error:  # protobuf's and the runtime's errors share no narrower base
+            raise InputError(f"{path.name} is not a readable ONNX model ({_line(error)})") from error
+        if any(node.op_type.startswith(_RANDOM) for node in model.graph.node):
+            raise InputError(f"{path.name} samples its actions: export it with deterministic=True")
+
+        parts: dict[Any, Any] = {None: observation_space}
+        if isinstance(observation_space, spaces.Dict):
+            parts = dict(observation_space.items())
+        kinds = {i.name: i.type.tensor_type.elem_type for i in model.graph.input}
+        self.inputs = []
+        for entry in given:
+            key = None if None in parts and len(given) == 1 else entry.name
+            shape = _shape(entry.shape, parts[key].shape) if key in parts else None
+            if shape is None:
+                takes = ", ".join(f"{i.name} {tuple(i.shape)}" for i in given)
+                raise InputError(
+                    f"{path.name} takes {takes}, but observations are {summary(observation_space, False)}: "
+                    "check --trained-on and --env-config"
+                )
+            self.inputs.append(
+                (entry.name, key, shape, onnx.helper.tensor_dtype_to_np_dtype(kinds[entry.name]))
+            )
+        self.output = self._session.get_outputs()[0].name
+        try:
+            size = self._run(blank(observation_space)).shape[1]
+        except Exception as error:
+            raise InputError(f"{path.name} fails on an observation ({_line(error)})") from error
+        self.scores = isinstance(action_space, spaces.Discrete) and size == action_space.n
+        if not self.scores and size != np.prod(action_space.shape or ()):
+            raise InputError(f"{path.name} gives {size} numbers, but an action is {summary(action_space)}")
+        meaning = "a score for each action" if self.scores else "the action, with no rescaling"
+        self.notes = (f"read an ONNX model, and took its output {self.output!r} as {meaning}",)
+        self.work = sum(int(np.prod(tensor.dims)) for tensor in model.graph.initializer)
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(self.content, options, providers=["CPUExecutionProvider"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_session"}
+
+    def __call__(self, observations: Any) -> np.ndarray:
+        values = self._run(observations)
+        if self.scores:
+            return choose(values, self.action_space)
+        return values.reshape(len(values), *(self.action_space.shape or ()))
+
+    def _run(self, observations: Any) -> np.ndarray:
+        """One row at a time: in float32, a row's result would change with the size of its batch."""
+        columns = {
+            name: np.asarray(observations if key is None else observations[key], kind).reshape(-1, *shape)
+            for name, key, shape, kind in self.inputs
+        }
+        feeds = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        return np.array([self._session.run([self.output], feed)[0].ravel() for feed in feeds], np.float64)
+
+
+def _shape(declared: list[Any], shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """The form of one observation that fits an input: with or without a batch axis, or flattened."""
+    if shape is None:
+        return None
+    size = int(np.prod(shape))
+    for form in ((1, *shape), shape, (1, size), (size,)):
+        if len(form) == len(declared) and all(
+            not isinstance(wanted, int) or wanted == n for wanted, n in zip(declared, form, strict=True)
+        ):
+            return form
+    return None
+
+
+def _line(error: Exception) -> str:
+    return " ".join(str(error).split())[:120]

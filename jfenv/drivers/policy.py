@@ -1,0 +1,173 @@
+"""A user's policy, in whatever form they have it, behind one batched interface."""
+
+import hashlib
+import inspect
+import io
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from jfenv.drivers.archive import Archive, read_file
+from jfenv.drivers.code import Calls, Code, is_model
+from jfenv.drivers.normalization import Normalization, load_normalization
+from jfenv.drivers.onnx import OnnxActor
+from jfenv.drivers.sb3 import NeedsCode, read_actor
+from jfenv.drivers.spaces import checked
+from jfenv.errors import InputError
+from jfenv.scenarios.user import is_file_reference, load_object, split_reference
+
+_ACTION_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Policy:
+    """What chooses the driver's actions. It holds no episode's state, and can be sent to a worker."""
+
+    name: str
+    digest: str  # SHA-256 of the file or the code, and of any normalization
+    notes: tuple[str, ...]  # what was read and what was assumed
+    work: int | None  # multiply-adds a decision, where known
+    observation_space: spaces.Space
+    action_space: spaces.Space
+    normalization: Normalization
+    actor: Code | Callable[[Any], np.ndarray]  # a network takes a whole batch
+
+    def start(self, n: int) -> "Session":
+        """The policy at work on `n` episodes at a time."""
+        return Session(self, n)
+
+
+class Session:
+    """A batch of episodes, each in a slot with its own memory, if the policy has any."""
+
+    def __init__(self, policy: Policy, n: int) -> None:
+        self.policy = policy
+        self._actor: Any = policy.actor
+        if isinstance(policy.actor, Code):
+            self._actor = Calls(policy.actor, n, policy.observation_space, policy.action_space)
+
+    def reset(self, slots: np.ndarray) -> None:
+        """New episodes start in these slots."""
+        if isinstance(self._actor, Calls):
+            self._actor.reset(slots)
+
+    def act(self, observations: Any, slots: np.ndarray) -> np.ndarray:
+        """An action for each slot, as int64 choices or float32 values, or else a DriverError.
+
+        `observations` has one row a slot, and is a dict or a tuple of such arrays for those spaces.
+        """
+        policy, slots = self.policy, np.asarray(slots)
+        if not len(slots):
+            actions = np.empty((0, *(policy.action_space.shape or ())))
+        elif isinstance(self._actor, Calls):
+            actions = self._actor(policy.normalization(observations), slots)
+        else:
+            actions = self._actor(policy.normalization(observations))
+        return checked(actions, policy.action_space, slots, policy.name)
+
+
+def load_policy(
+    source: Any, observation_space: spaces.Space, action_space: spaces.Space, normalization: Any = None
+) -> Policy:
+    """Read an SB3 zip, an ONNX file, `file.py:name`, a live SB3 model, or a callable.
+
+    `normalization` is a VecNormalize, its saved file, a mapping or file of `mean` and `var`, or "none".
+    """
+    if not isinstance(action_space, _ACTION_SPACES):
+        raise InputError(f"a driver controls one car, but the environment's actions are {action_space}")
+    loader = _Loader(observation_space, action_space, normalization)
+    if is_file_reference(source):
+        file, name = split_reference(source)
+        found = load_object(source)
+        policy = loader.live(found, f"{file.name}:{name}", f"{file.resolve()}:{name}")
+        return replace(policy, digest=_digest(policy.digest.encode(), file.read_bytes()))
+    if isinstance(source, str | os.PathLike):
+        return loader.file(Path(source).expanduser())
+    return loader.live(source, getattr(source, "__name__", type(source).__name__))
+
+
+@dataclass(frozen=True)
+class _Loader:
+    observation_space: spaces.Space
+    action_space: spaces.Space
+    normalization: Any
+
+    def file(self, path: Path) -> Policy:
+        suffix = path.suffix.lower()
+        if suffix == ".onnx":
+            model = OnnxActor(path, self.observation_space, self.action_space)
+            return self._policy(path.name, model, model.content, model.notes, model.work)
+        if suffix == ".py":
+            raise InputError(f"name the driver in {path.name}, as in {path}:name")
+        if suffix in (".pt", ".pth", ".pkl", ".pickle", ".ckpt"):
+            raise InputError(
+                f"{path.name} is a pickle, which could run code: if you trust it, load it in a file of your "
+                "own and pass file.py:name, or export it to ONNX"
+            )
+        zipped = Path(f"{path}.zip")  # SB3 adds the suffix when it saves
+        path = zipped if not path.is_file() and zipped.is_file() else path
+        content = read_file(path)
+        actor = read_actor(content, path.name, self.observation_space, self.action_space)
+        if actor.normalized and self.normalization is None:
+            raise InputError(
+                f"{path.name} was trained under VecNormalize: pass the file that VecNormalize.save wrote as "
+                "its normalization, or 'none' if observations were not normalised"
+            )
+        return self._policy(path.name, actor, content, actor.notes, actor.work)
+
+    def live(self, source: Any, name: str, reference: str | None = None) -> Policy:
+        if inspect.ismethod(source) and source.__name__ == "predict" and is_model(source.__self__):
+            source, name = source.__self__, type(source.__self__).__name__
+        if is_model(source) and hasattr(source, "get_vec_normalize_env"):
+            return self._algorithm(source, name)
+        code = Code(source, name, reference)
+        memory = (
+            "all episodes share it, so it must keep no state" if code.shared else "each episode gets its own"
+        )
+        return self._policy(name, code, code.text(), (f"called {name} on each observation; {memory}",))
+
+    def _algorithm(self, model: Any, name: str) -> Policy:
+        """A live SB3 model, as it stands now, with the VecNormalize that it trains under."""
+        loader = self
+        if self.normalization is None:
+            loader = replace(self, normalization=model.get_vec_normalize_env())
+        saved = io.BytesIO()
+        model.save(saved)
+        try:
+            actor = read_actor(saved.getvalue(), name, self.observation_space, self.action_space)
+        except NeedsCode:
+            for role in ("observation_space", "action_space"):
+                own, given = getattr(model, role), getattr(self, role)
+                if sorted(own.shape or ()) != sorted(given.shape or ()):  # images are saved transposed
+                    raise InputError(
+                        f"{name} has the {role} {own}, but the environment has {given}"
+                    ) from None
+            return loader.live(model.policy, name)
+        weights = Archive.read(saved.getvalue(), name).weights.values()
+        return loader._policy(name, actor, b"".join(w.tobytes() for w in weights), actor.notes, actor.work)
+
+    def _policy(
+        self, name: str, actor: Any, content: bytes, notes: tuple[str, ...], work: int | None = None
+    ) -> Policy:
+        normalization = load_normalization(self.normalization, self.observation_space)
+        moments = [part.tobytes() for pair in normalization.moments.values() for part in pair]
+        scaling = "with the given statistics" if moments else "by the environment alone"
+        return Policy(
+            name=name,
+            digest=_digest(content, *moments),
+            notes=(*notes, f"observations are normalised {scaling}"),
+            work=work,
+            observation_space=self.observation_space,
+            action_space=self.action_space,
+            normalization=normalization,
+            actor=actor,
+        )
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()

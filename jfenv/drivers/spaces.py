@@ -1,0 +1,86 @@
+"""Observation and action spaces, as a batch of decisions meets them."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from jfenv.errors import DriverError
+
+
+def summary(space: spaces.Space, bounds: bool = True) -> str:
+    """A space in a few words. Two spaces with the same summary suit the same network."""
+    if isinstance(space, spaces.Dict):
+        return "{" + ", ".join(f"{key}: {summary(space[key], bounds)}" for key in sorted(space)) + "}"
+    if isinstance(space, spaces.Discrete):
+        return f"one of {space.n}"
+    if not isinstance(space, spaces.Box):
+        return " ".join(str(space).split())
+    ends = [
+        "/".join(f"{x:.5g}" for x in dict.fromkeys(end.ravel().tolist())) for end in (space.low, space.high)
+    ]
+    return f"an array of shape {space.shape}" + (f" from {ends[0]} to {ends[1]}" if bounds else "")
+
+
+def blank(space: spaces.Space) -> Any:
+    """A batch of one observation, all zeros."""
+    if isinstance(space, spaces.Dict):
+        return {key: blank(part) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(blank(part) for part in space)
+    return np.zeros((1, *(space.shape or ())), np.float32)
+
+
+def rows(observations: Any, space: spaces.Space) -> list[Any]:
+    """Each observation of a batch as the environment would give it, sharing no memory with the batch."""
+    if isinstance(space, spaces.Dict):
+        columns = [rows(observations[key], part) for key, part in space.items()]
+        return [dict(zip(space, row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(space, spaces.Tuple):
+        return list(zip(*map(rows, observations, space), strict=True))
+    return list(np.array(observations, dtype=space.dtype))
+
+
+def choose(values: np.ndarray, space: spaces.Space) -> np.ndarray:
+    """The actions that a network's outputs stand for: the best-scored choice, or the values themselves.
+
+    A row with an output that is not finite gets NaN, which `checked` refuses.
+    """
+    if isinstance(space, spaces.Box):
+        return values.reshape(len(values), *space.shape)
+    if isinstance(space, spaces.MultiBinary):
+        actions = values > 0
+    elif isinstance(space, spaces.MultiDiscrete):
+        groups = np.split(values, np.cumsum(space.nvec)[:-1], axis=1)
+        actions = np.stack([group.argmax(axis=1) for group in groups], axis=1)
+    else:
+        actions = values.reshape(len(values), getattr(space, "n", -1)).argmax(axis=1)
+    if np.isfinite(values).all():
+        return actions
+    return np.where(np.isfinite(values).all(axis=1), actions.T, np.nan).T
+
+
+def checked(actions: np.ndarray, space: spaces.Space, slots: np.ndarray, name: str) -> np.ndarray:
+    """Valid actions: int64 choices, or float32 values clipped to their range as highway-env clips them."""
+    if isinstance(space, spaces.Box):
+        valid = np.isfinite(actions)
+    else:
+        first = getattr(space, "start", 0)
+        count = 2 if isinstance(space, spaces.MultiBinary) else getattr(space, "nvec", getattr(space, "n", 0))
+        valid = (actions >= first) & (actions < first + count)
+        if actions.dtype.kind == "f":
+            valid &= actions == np.floor(actions)
+    if not valid.all():
+        row = int(np.argmin(valid.reshape(len(valid), -1).all(axis=1)))
+        shown = np.array2string(actions[row], formatter={"float_kind": "{:g}".format})
+        raise invalid(name, shown, space, int(slots[row]))
+    if isinstance(space, spaces.Box):
+        return np.clip(actions, space.low, space.high).astype(np.float32)
+    return actions.astype(np.int64, copy=False)
+
+
+def invalid(name: str, shown: str, space: spaces.Space, slot: int) -> DriverError:
+    wanted = summary(space)
+    if isinstance(space, spaces.Discrete):
+        wanted = f"a whole number from {space.start} to {space.start + space.n - 1}"
+    return DriverError(f"{name} chose {' '.join(shown.split())[:80]}, but an action is {wanted}", slot)
