@@ -106,6 +106,7 @@ class BlackBoxSimulator:
     """A black box with its spec, as the two loops see it."""
 
     batched = False
+    bins = BINS
     finish_cost = 0.0
 
     def __init__(self, box: BlackBox, spec: str) -> None:
@@ -144,12 +145,10 @@ class BlackBoxSimulator:
             params = {name: float(values[row]) for name, values in episodes.params.items()}
             try:
                 signals = self.trace(params, setting, int(episodes.seeds[row]))
-                robustness[row], status[row] = self._monitor(signals)
+                robustness[row], status[row], verdicts[row] = self._monitor(signals, params)
             except _Unusable as problem:
                 verdicts[row] = str(problem)
                 continue
-            if status[row] == Status.COUNTS:
-                verdicts[row] = Verdict(mode=MODE, cell=self._cell(params))
             if paths:
                 tables[row] = _table(signals)
         return Outcomes(
@@ -194,18 +193,18 @@ class BlackBoxSimulator:
             raise _Unusable(f"it returned no numeric signal: {output!r:.200}")
         if "time" not in output and any(values.size > 1 for values in signals.values()):
             raise InputError("the black box returned no 'time': give the time of each sample, in seconds")
-        for name in self._formula.signals:
-            if name not in output:
-                raise unknown("signal", name, signals)
-        return _on_one_clock(
-            signals, ["time", *self._formula.signals] if "time" in output else self._formula.signals
-        )
+        self._formula.require(output.keys())
+        return _on_one_clock(signals, sorted(self._formula.signals | ({"time"} & set(output.keys()))))
 
-    def _monitor(self, signals: Signals) -> tuple[float, Status]:
-        lower, upper = stl.bounds(self._formula, signals, time=signals["time"])
+    def _monitor(self, signals: Signals, params: Mapping[str, float]) -> tuple[float, Status, Verdict | None]:
+        time, batch = signals["time"], {name: signals[name][None] for name in self._formula.signals}
+        (lower,), (upper,) = stl.bounds(self._formula, batch, time=time)
         if np.isnan(upper):
             raise _Unusable("the spec's arithmetic gave NaN")
-        return upper, Status.COUNTS if upper < 0 else Status.SATISFIED if lower >= 0 else Status.UNDECIDED
+        if upper >= 0:
+            return upper, Status.SATISFIED if lower >= 0 else Status.UNDECIDED, None
+        (frame,) = stl.violation_frame(self._formula, batch, time=time)
+        return upper, Status.COUNTS, Verdict(mode=MODE, cell=self._cell(params), time=float(time[frame]))
 
     def _cell(self, params: Mapping[str, float]) -> tuple[int, ...]:
         ranges = ((params[name], *self.bounds[name]) for name in self._free)
