@@ -1,16 +1,11 @@
 """What the outer loop reports. Every type here survives `model_dump(mode="json")` and `model_validate`."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from jfenv.formats.files import Record
+from jfenv.formats.rate import Rate
 
 Loss = Literal["default", "mse"]
-
-
-class Record(BaseModel):
-    """A frozen result."""
-
-    model_config = ConfigDict(frozen=True)
 
 
 class Interval(Record):
@@ -19,30 +14,6 @@ class Interval(Record):
     value: float
     low: float
     high: float
-
-
-class Rate(Record):
-    """`hits` of `total`, with the exact (Clopper-Pearson) 95% interval. `value` is None of no trials."""
-
-    hits: int
-    total: int
-    value: float | None
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, hits: int, total: int) -> Self:
-        from scipy.special import betaincinv
-
-        hits, total = int(hits), int(total)
-        low = betaincinv(hits, total - hits + 1, 0.025) if hits else 0.0
-        high = betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1.0
-        return cls(hits=hits, total=total, value=hits / total if total else None, low=low, high=high)
-
-    def __str__(self) -> str:
-        if self.value is None:
-            return "not measured"
-        return f"{self.value:.0%} ({self.low:.0%}-{self.high:.0%}, {self.hits} of {self.total})"
 
 
 class Agreement(Record):

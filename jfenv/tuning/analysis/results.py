@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from jfenv.tuning.results import Rate, Record
+from jfenv.formats.files import Record
+from jfenv.formats.rate import Rate
 
 
 class Slopes(Record):
     """Pairs of evaluations. The steepest, `constant`, is a lower bound on the Lipschitz constant."""
 
-    constant: float
-    median: float
+    constant: float | None  # None where no pair could be measured
+    median: float | None
     distance: list[float]
     change: list[float]
 

@@ -1,0 +1,192 @@
+"""Adaptive fidelity (section 5.1): where to search, what to confirm, and when to stop trusting."""
+
+from collections import Counter, deque
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+
+from jfenv.formats.files import Record
+from jfenv.formats.rate import Rate
+from jfenv.simulators.protocol import Outcomes, Setting, Simulator
+from jfenv.tuning.samples import blamed
+from jfenv.tuning.space import Space, describe
+from jfenv.verdicts.verdict import Status
+
+REFERENCE_SHARE = 0.1  # of search spending, while cheap search finds failures
+BARREN_SHARE = 0.4  # until it has found one
+MISS_SHARE = 0.1  # the most that promoted near misses add to cheap search's spending
+COVERAGE = 0.9  # the margin covers this share of the gaps between paired scores
+CALIBRATION = 8  # pairs before the margin is trusted; until then the nearest misses are promoted
+WINDOW = 200  # the latest pairs, which alone describe where the search now is
+AUDITS = 8  # the most rows of a reference batch that are replayed cheaply
+TRANSFER = 0.5  # fidelity rises once precision or recall is surely below this
+LADDER_CAPS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
+
+
+class Rise(Record):
+    """A fidelity that was given up."""
+
+    before: dict[str, Any]
+    after: dict[str, Any]
+    reason: str
+
+
+class Adaptation(Record):
+    """Where one scenario's search ended up. The rates are the present fidelity's, over its latest pairs."""
+
+    fidelity: dict[str, Any]
+    margin: float | None  # in score, g(robustness); None before it is calibrated
+    precision: Rate  # of promoted cheap failures, those that the reference confirmed
+    recall: Rate  # of failures found at the reference, those that the cheap fidelity shows
+    rescued: Rate  # of promoted near misses, those that failed at the reference
+    reference_share: float  # of search spending
+    rises: list[Rise]
+
+
+class AdaptiveFidelity:
+    """Steers one scenario's search between a cheap fidelity and the reference. It draws nothing.
+
+    The search starts on the cheapest rung of `ladder`, which by default comes from the simulator's knobs
+    and costs. `fixed` keeps it there, and only re-checks its failures at the reference.
+    """
+
+    def __init__(
+        self, simulator: Simulator, ladder: Sequence[Setting] | None = None, fixed: bool = False
+    ) -> None:
+        self.simulator, self.fixed = simulator, fixed
+        self.reference = dict(simulator.reference)
+        if ladder is None:
+            space = Space([simulator])
+            ladder = space.ladder(space.pool(np.random.default_rng(0)), LADDER_CAPS)
+        rungs = [dict(rung) for rung in ladder if fixed or simulator.cost(rung) < 1]
+        self.ladder = [*sorted(rungs, key=simulator.cost), self.reference]
+        self.rises: list[Rise] = []
+        self._cheap_spent = self._reference_spent = 0.0
+        self._owed = 0.0  # to the search at the reference
+        self._credit = 0.0  # for near misses
+        self._fruitful = False
+        self._move(self.ladder[0])
+
+    def adopt(self, fidelity: Setting) -> None:
+        """Search at the tuner's choice from now on, unless it has already been given up."""
+        if fidelity != self.fidelity and all(rise.before != fidelity for rise in self.rises):
+            self._move(dict(fidelity))
+
+    def next_fidelity(self) -> dict[str, Any]:
+        """Where the next batch should search: at the reference whenever its share is behind."""
+        return self.reference if self._owed >= 1 else self.fidelity
+
+    def allowance(self) -> float:
+        """What the next batch at the reference may cost without passing its share."""
+        return np.inf if self.fidelity == self.reference else max(self._owed, 1.0)
+
+    def charge(self, fidelity: Setting, cost: float) -> None:
+        """Note what a batch of search cost."""
+        if fidelity == self.reference:
+            self._reference_spent += cost
+            self._owed -= cost
+            return
+        self._cheap_spent += cost
+        if not self.fixed:
+            share = REFERENCE_SHARE if self._fruitful else BARREN_SHARE
+            self._owed += cost * share / (1 - share)
+            self._credit += cost * MISS_SHARE
+
+    @property
+    def margin(self) -> float | None:
+        """How far above zero a cheap score may be while the reference's is plausibly below."""
+        if len(self._gaps) < CALIBRATION:
+            return None
+        return max(float(np.quantile(self._gaps, COVERAGE, method="higher")), 0.0)
+
+    def promote(self, cheap: Outcomes, known: Container[Any] = ()) -> np.ndarray:
+        """The rows of a cheap batch to replay at the reference, best first.
+
+        These are one failure of each kind whose key is not among the `known` confirmed ones, then near
+        misses within the margin. A kind that keeps coming to nothing is retried ever more rarely.
+        """
+        rows: dict[Any, int] = {}
+        failures = np.flatnonzero(cheap.failed)
+        for row in failures[np.argsort(cheap.status[failures] != Status.COUNTS, kind="stable")]:
+            key = cheap.verdicts[row].key
+            if key not in known and key not in rows:
+                self._sightings[key] += 1
+                if self._sightings[key] >= 2 ** self._attempts[key]:
+                    self._attempts[key] += 1
+                    rows[key] = row
+        score, margin = cheap.score, self.margin
+        misses = np.flatnonzero(
+            (cheap.status <= Status.UNDECIDED) & (score <= (1 if margin is None else margin))
+        )
+        misses = misses[np.argsort(score[misses], kind="stable")][: int(self._credit)]
+        self._credit -= len(misses)
+        return np.concatenate([np.array(list(rows.values()), int), misses])
+
+    def audit(self, reference: Outcomes) -> np.ndarray:
+        """The rows of a batch searched at the reference to replay cheaply, to learn what is being missed."""
+        if self.fixed or self.fidelity == self.reference:
+            return np.zeros(0, int)
+        return np.flatnonzero(reference.failed)[:AUDITS]
+
+    def observe(
+        self, cheap: Outcomes, reference: Outcomes, fidelity: Setting | None = None, audit: bool = False
+    ) -> None:
+        """Learn from the same episodes at `fidelity` and at the reference, and rise if they disagree.
+
+        Promoted rows measure precision, and audited rows, which the cheap search did not pick, recall.
+        """
+        if fidelity not in (None, self.fidelity):
+            return
+        answered = reference.status != Status.ERROR
+        cheap, reference = cheap[answered], reference[answered]
+        shown, true = blamed(cheap), blamed(reference)
+        missed = cheap.status <= Status.UNDECIDED
+        # Only a pass can be promoted, so only passes calibrate the margin.
+        comparable = missed & (reference.failed | (reference.status <= Status.UNDECIDED))
+        self._gaps.extend((cheap.score - reference.score)[comparable])
+        if audit:
+            self._recalled.extend(shown[reference.failed])
+        else:
+            self._confirmed.extend(true[shown])
+            self._rescued.extend(reference.failed[missed])
+            self._fruitful |= bool(reference.failed.any())
+        precision, recall = _rate(self._confirmed), _rate(self._recalled)
+        if precision.high < TRANSFER:
+            self._rise(f"the reference confirmed {precision.hits} of its {precision.total} failures")
+        elif recall.high < TRANSFER:
+            self._rise(f"it showed {recall.hits} of {recall.total} failures found at the reference")
+
+    def summary(self) -> Adaptation:
+        spent = self._cheap_spent + self._reference_spent
+        return Adaptation(
+            fidelity=self.fidelity,
+            margin=self.margin,
+            precision=_rate(self._confirmed),
+            recall=_rate(self._recalled),
+            rescued=_rate(self._rescued),
+            reference_share=self._reference_spent / spent if spent else 0.0,
+            rises=self.rises,
+        )
+
+    def _rise(self, evidence: str) -> None:
+        if self.fixed or self.fidelity == self.reference:
+            return
+        cost = self.simulator.cost(self.fidelity)
+        after = next((rung for rung in self.ladder if self.simulator.cost(rung) > cost), self.reference)
+        reason = f"{describe(self.fidelity)} stopped transferring: {evidence}"
+        self.rises.append(Rise(before=self.fidelity, after=after, reason=reason))
+        self._move(after)
+
+    def _move(self, fidelity: dict[str, Any]) -> None:
+        self.fidelity = fidelity
+        self._gaps: deque[float] = deque(maxlen=WINDOW)
+        self._confirmed: deque[bool] = deque(maxlen=WINDOW)
+        self._recalled: deque[bool] = deque(maxlen=WINDOW)
+        self._rescued: deque[bool] = deque(maxlen=WINDOW)
+        self._sightings: Counter[Any] = Counter()
+        self._attempts: Counter[Any] = Counter()
+
+
+def _rate(hits: Sequence[bool]) -> Rate:
+    return Rate.of(sum(hits), len(hits))

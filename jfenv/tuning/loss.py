@@ -1,0 +1,118 @@
+"""The discrepancy between a fidelity and the reference: eq. 2 and 3, and the default loss."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jfenv.formats.rate import Rate
+from jfenv.simulators.protocol import Outcomes, Setting, Simulator, squash
+from jfenv.tuning.results import Agreement, Loss
+from jfenv.tuning.samples import Sample, blamed
+from jfenv.verdicts.verdict import Status
+
+# The default loss is first about verdicts; trajectory error orders the settings that agree on those.
+TRAJECTORY_WEIGHT = 0.1
+
+# One episode at one fidelity, beside the reference.
+PAIR = np.dtype(
+    [
+        ("mse", float),  # eq. 3; NaN where the fidelity gave no result
+        ("gap", float),  # in g(robustness)
+        ("failure", bool),  # the reference's, which the fidelity should show
+        ("true", bool),  # blamed at the reference: a failure, or a crash with no escape
+        ("shown", bool),  # blamed at the fidelity
+        ("error", bool),
+        ("cost", float),
+    ]
+)
+
+
+def mse(high: np.ndarray, low: np.ndarray, time: np.ndarray | None = None) -> np.ndarray:
+    """Eq. 3 for each episode: (1/N) ∫ |high - low|² dt, by the trapezoid rule, while both traces last.
+
+    Paths are (episodes, times, bodies, coordinates), at `time` (episodes, times) or else evenly spaced.
+    The error is summed over coordinates, and averaged over the bodies that both traces have. It is NaN
+    where they share no sample.
+    """
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        difference = high - low
+        present = ~np.isnan(difference)
+        bodies = present.any(axis=3).sum(axis=2)
+        error = np.square(np.where(present, difference, 0)).sum(axis=(2, 3)) / np.maximum(bodies, 1)
+        live = bodies > 0
+        steps = np.where(live[:, 1:] & live[:, :-1], 1.0 if time is None else np.diff(time, axis=1), 0)
+        duration = steps.sum(axis=1)
+        integral = (steps * (error[:, 1:] + error[:, :-1]) / 2).sum(axis=1)
+        return np.where(duration > 0, integral / duration, error.sum(axis=1) / live.sum(axis=1))
+
+
+def trajectory_error(simulator: Simulator, reference: Outcomes, other: Outcomes) -> np.ndarray:
+    """Eq. 3 between two batches, row by row, at the times of the first."""
+    if reference.paths is None or other.paths is None:
+        raise ValueError("outcomes are compared by their paths: simulate with paths=True")
+    return mse(*simulator.align(other.paths, reference.paths))
+
+
+def pair(sample: Sample, cheap: Outcomes) -> np.ndarray:
+    """A sample's episodes at another fidelity, as rows of PAIR."""
+    reference = sample.reference
+    pairs = np.zeros(len(reference), PAIR)
+    pairs["error"] = cheap.status == Status.ERROR
+    pairs["mse"] = trajectory_error(sample.simulator, reference, cheap)
+    pairs["gap"] = np.nan_to_num(np.abs(squash(reference.robustness) - squash(cheap.robustness)), nan=1)
+    pairs["failure"], pairs["true"], pairs["shown"] = reference.failed, blamed(reference), blamed(cheap)
+    pairs["cost"] = cheap.cost
+    return pairs
+
+
+def replay(sample: Sample, fidelity: Setting) -> np.ndarray:
+    """Run a sample at `fidelity`, and pair it with the reference."""
+    if not len(sample):
+        return np.zeros(0, PAIR)
+    return pair(sample, sample.simulator.simulate(sample.episodes, fidelity, paths=True))
+
+
+def worst_mse(tables: Iterable[np.ndarray]) -> float:
+    """What an episode without a finite error is charged: twice the largest there is, so it never wins."""
+    return 2 * max((t["mse"][np.isfinite(t["mse"])].max(initial=0) for t in tables), default=0) or 1.0
+
+
+def errors(pairs: np.ndarray, worst: float) -> np.ndarray:
+    return np.where(np.isfinite(pairs["mse"]), pairs["mse"], worst)
+
+
+def default_loss(pairs: np.ndarray) -> float:
+    """One scenario's mean of disagreement + |gap in g| + 0.1·g(√mse), failures and passes weighted alike."""
+    wrong = (pairs["true"] != pairs["shown"]) | pairs["error"]
+    each = wrong + pairs["gap"] + TRAJECTORY_WEIGHT * squash(np.sqrt(errors(pairs, np.inf)))
+    classes = (each[pairs["failure"]], each[~pairs["failure"]])
+    return float(np.mean([members.mean() for members in classes if len(members)]))
+
+
+def agreement(
+    fidelity: Setting, cost: float, tables: Iterable[np.ndarray], loss: Loss, worst: float
+) -> Agreement:
+    """Eq. 2, divided by the size of the set, with recall and precision. `tables` has one PAIR array a scenario."""
+    scenarios = [table for table in tables if len(table)]
+    pairs = np.concatenate(scenarios)
+    squared = errors(pairs, worst)
+    return Agreement(
+        fidelity=dict(fidelity),
+        cost=cost,
+        episodes=len(pairs),
+        errors=int(pairs["error"].sum()),
+        loss=squared.mean() if loss == "mse" else float(np.mean([default_loss(t) for t in scenarios])),
+        mse=squared.mean(),
+        median_mse=float(np.median(squared)),
+        recall=Rate.of(pairs["shown"][pairs["failure"]].sum(), pairs["failure"].sum()),
+        precision=Rate.of(pairs["true"][pairs["shown"]].sum(), pairs["shown"].sum()),
+    )
+
+
+def breakdown(
+    fidelity: Setting, costs: Mapping[str, float], tables: Mapping[str, np.ndarray], loss: Loss, worst: float
+) -> dict[str, Any]:
+    """The fields of an Agreement over all scenarios, and under "scenarios" one Agreement for each."""
+    each = {n: agreement(fidelity, costs[n], [t], loss, worst) for n, t in tables.items() if len(t)}
+    return {**dict(agreement(fidelity, max(costs.values()), tables.values(), loss, worst)), "scenarios": each}

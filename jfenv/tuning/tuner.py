@@ -1,0 +1,224 @@
+"""The outer loop (eq. 2): GP-UCB over fidelities under a cost cap, on a growing evaluation set."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from jfenv.errors import InputError, RunError, unknown
+from jfenv.simulators.protocol import Setting, Simulator
+from jfenv.tuning import choice
+from jfenv.tuning.analysis.convergence import stalled
+from jfenv.tuning.compare import validate
+from jfenv.tuning.loss import PAIR, breakdown, replay, worst_mse
+from jfenv.tuning.results import KnobView, Loss, Recommendation, Trial, Tuning, Validation
+from jfenv.tuning.samples import Sample, within
+from jfenv.tuning.space import Space, describe
+
+if TYPE_CHECKING:
+    from jfenv.tuning.gp import Surrogate
+
+LOCAL = 512  # candidates near the best setting, each round
+VIEW_STEPS = 21
+
+
+def patience(knobs: int) -> int:
+    """Rounds without a better loss after which the outer loop has converged."""
+    return max(5, 2 * knobs)
+
+
+class Tuner:
+    """Finds the fidelity, of those that cost at most `max_cost`, that agrees best with the reference.
+
+    `add` episodes, then `suggest` and `score` by turns. Costs are in reference simulations, and no call
+    spends more than its allowance. The same seed and the same calls give the same results.
+    """
+
+    def __init__(
+        self,
+        simulators: Sequence[Simulator],
+        *,
+        max_cost: float = 0.25,
+        loss: Loss = "default",
+        seed: int = 0,
+    ) -> None:
+        if loss not in get_args(Loss):
+            raise unknown("loss", loss, get_args(Loss))
+        self.simulators = {simulator.name: simulator for simulator in simulators}
+        if not simulators or len(self.simulators) < len(simulators):
+            raise InputError("tuning needs at least one scenario, and each only once")
+        self.space = Space(simulators)
+        if not self.space.knobs:
+            raise InputError("there is nothing to tune: the simulator has no knobs")
+        self.max_cost, self.loss, self.seed = max_cost, loss, seed
+        pool = self.space.pool(np.random.default_rng([seed, 0]))
+        self._pool = self.space.under(pool, max_cost)
+        if not self._pool:
+            least = min(map(self.space.cost, pool))
+            raise InputError(
+                f"no fidelity costs at most max_cost={max_cost:g} of the reference: the cheapest costs {least:.3g}"
+            )
+        # The loss alone draws GP-UCB to the cap, so the first rounds see to the cheap end of the front.
+        self._opening = self.space.ladder(self._pool, [max_cost / 2**i for i in range(3)])
+        self.spent = 0.0
+        self.samples: list[Sample] = []
+        self._tried: list[tuple[dict[str, Any], dict[str, np.ndarray]]] = []  # PAIR rows by scenario
+        self._trials: list[Trial] | None = None
+        self._validation: list[Validation] = []
+
+    def add(self, sample: Sample, allowance: float = math.inf) -> float:
+        """Grow the evaluation set, re-scoring the fidelities tried so far, and return what that cost.
+
+        Only the leading rows that `allowance` covers are kept.
+        """
+        name = sample.simulator.name
+        if name not in self.simulators:
+            raise unknown("scenario", name, self.simulators)
+        sample = sample.usable()
+        price = sum(sample.simulator.cost(fidelity) for fidelity, _ in self._tried)
+        [sample] = within([sample], [np.full(len(sample), price)], allowance)
+        if not len(sample):
+            return 0.0
+        new = [replay(sample, fidelity) for fidelity, _ in self._tried]
+        for (_, tables), pairs in zip(self._tried, new, strict=True):
+            tables[name] = np.concatenate([tables[name], pairs])
+        self.samples.append(sample)
+        return self._charge(new)
+
+    def suggest(self) -> dict[str, Any] | None:
+        """The fidelity to try next (eq. 16), or None when all under the cap have been."""
+        tried = [fidelity for fidelity, _ in self._tried]
+        for fidelity in self._opening:
+            if fidelity not in tried:
+                return dict(fidelity)
+        leader = min(self.trials, key=lambda trial: trial.loss).fidelity
+        nearby = self.space.around(leader, LOCAL, np.random.default_rng([self.seed, 1, len(tried)]))
+        candidates = [c for c in self._pool + self.space.under(nearby, self.max_cost) if c not in tried]
+        if not candidates:
+            return None
+        points, first = np.unique(self.space.encode(candidates), axis=0, return_index=True)
+        return dict(candidates[first[self._surrogate().choose(points, len(tried) + 1)]])
+
+    def price(self, fidelity: Setting) -> float:
+        """What it costs to score `fidelity` on the evaluation set."""
+        return sum(len(sample) * sample.simulator.cost(fidelity) for sample in self.samples)
+
+    def score(self, fidelity: Setting, allowance: float = math.inf) -> Trial | None:
+        """Run the evaluation set at `fidelity`, unless it is empty or that costs more than `allowance`."""
+        for trial in self.trials:
+            if trial.fidelity == fidelity:
+                return trial
+        if not self.samples or self.price(fidelity) > allowance:
+            return None
+        tables = {name: np.zeros(0, PAIR) for name in self.simulators}
+        for sample in self.samples:
+            name = sample.simulator.name
+            tables[name] = np.concatenate([tables[name], replay(sample, fidelity)])
+        self._tried.append((dict(fidelity), tables))
+        self._charge(list(tables.values()))
+        return self.trials[-1]
+
+    def tune(self, rounds: int, allowance: float = math.inf) -> None:
+        """Suggest and score, for as many of `rounds` as there are settings and `allowance` for."""
+        limit = self.spent + allowance
+        for _ in range(rounds):
+            fidelity = self.suggest()
+            if fidelity is None or self.score(fidelity, limit - self.spent) is None:
+                return
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Each fidelity tried, scored on the whole evaluation set."""
+        if self._trials is None:
+            worst = worst_mse(table for _, tables in self._tried for table in tables.values())
+            self._trials = [
+                Trial(round=i, **breakdown(fidelity, self._costs(fidelity), tables, self.loss, worst))
+                for i, (fidelity, tables) in enumerate(self._tried, 1)
+            ]
+        return self._trials
+
+    @property
+    def converged(self) -> bool:
+        """Theorem 2, in practice: the lowest loss has stopped falling, or nothing is left to try."""
+        tried = [trial.fidelity for trial in self.trials]
+        best = np.minimum.accumulate([trial.loss for trial in self.trials])
+        return stalled(best, patience(len(self.space.knobs))) or all(c in tried for c in self._pool)
+
+    def recommend(self) -> Recommendation:
+        """The fidelity for all scenarios, and another for each scenario where that pays."""
+        allowed = [trial for trial in self.trials if trial.cost <= self.max_cost]
+        if not allowed:
+            raise RunError(
+                "no fidelity was scored: the budget covered none, or the reference gave only errors"
+            )
+        return choice.recommend(allowed, self.loss, self.max_cost)
+
+    def validate(self, samples: Sequence[Sample], allowance: float = math.inf) -> list[Validation]:
+        """The recommendation on episodes that tuning did not see, of its own scenarios or of others."""
+        advice = self.recommend()
+        names = [sample.simulator.name for sample in samples]
+        fidelities = [advice.fidelities.get(name, advice.fidelity) for name in names]
+        unseen = [name not in self.simulators for name in names]
+        results, cost = validate(samples, fidelities, unseen, allowance, loss=self.loss, seed=self.seed)
+        self._validation += results
+        self.spent += cost
+        return results
+
+    def result(self) -> Tuning:
+        advice = self.recommend()
+        for check in self._validation:
+            if advice.good_enough and check.recall.high < choice.RECALL and not check.unseen_scenario:
+                reason = (
+                    f"{describe(check.fidelity)} is not good enough: on unseen episodes of {check.scenario}, "
+                    f"its recall is {check.recall}."
+                )
+                advice = advice.model_copy(update={"good_enough": False, "reason": reason})
+        return Tuning(
+            loss=self.loss,
+            max_cost=self.max_cost,
+            reference=self.space.reference,
+            recommendation=advice,
+            trials=self.trials,
+            pareto=choice.pareto(self.trials),
+            knobs=self._views(advice.fidelity),
+            validation=self._validation,
+            converged=self.converged,
+            cost=self.spent,
+        )
+
+    def _views(self, fidelity: Setting) -> list[KnobView]:
+        surrogate = self._surrogate()
+        views = []
+        for name, knob in self.space.knobs.items():
+            settings = self.space.along(fidelity, name, VIEW_STEPS)
+            loss, low, high = surrogate.predict(self.space.encode(settings)).tolist()
+            values, cost = [s[name] for s in settings], [self.space.cost(s) for s in settings]
+            views.append(
+                KnobView(
+                    knob=name,
+                    continuous=knob.continuous,
+                    values=values,
+                    loss=loss,
+                    low=low,
+                    high=high,
+                    cost=cost,
+                )
+            )
+        return views
+
+    def _surrogate(self) -> "Surrogate":
+        from jfenv.tuning.gp import Surrogate
+
+        # The reference's loss is known to be 0, for nothing.
+        settings = [self.space.reference, *(trial.fidelity for trial in self.trials)]
+        return Surrogate(self.space.encode(settings), np.array([0.0, *(trial.loss for trial in self.trials)]))
+
+    def _costs(self, fidelity: Setting) -> dict[str, float]:
+        return {name: simulator.cost(fidelity) for name, simulator in self.simulators.items()}
+
+    def _charge(self, tables: Sequence[np.ndarray]) -> float:
+        cost = float(sum(table["cost"].sum() for table in tables))
+        self.spent += cost
+        self._trials = None
+        return cost
