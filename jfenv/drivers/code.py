@@ -53,6 +53,7 @@ class Code:
             return self.source
         if is_model(self.source):
             return Predictor(self.source)
+        driver: Any
         if inspect.isclass(self.source):
             driver = self.source()
         else:
@@ -68,7 +69,8 @@ class Code:
         owner = getattr(source, "__self__", source)
         values = [*getattr(owner, "__dict__", {}).values(), *(getattr(source, "__defaults__", None) or ())]
         if isinstance(source, functools.partial):
-            source, values = source.func, [*source.args, *source.keywords.values()]
+            values = [*source.args, *source.keywords.values()]
+            source = source.func
         values += [cell.cell_contents for cell in getattr(source, "__closure__", None) or ()]
         if hasattr(owner, "state_dict") and not inspect.isclass(owner):
             values += [tensor.cpu().numpy() for tensor in owner.state_dict().values()]

@@ -79,11 +79,15 @@ def _from_wrapper(state: dict[str, Any], fields: Any, array: Any) -> dict[str, A
     return {**moments, "clip_obs": array(state["clip_obs"]), "epsilon": array(state["epsilon"])}
 
 
+def _by_key(value: Any) -> Mapping[Any, Any]:
+    return value if isinstance(value, Mapping) else {None: value}
+
+
 def _build(fields: Mapping[str, Any], space: spaces.Space) -> Normalization:
-    for key in fields:
-        if key not in (*_KEYS, "count"):
-            raise unknown("normalization key", key, _KEYS)
-    means, variances = (v if isinstance(v, Mapping) else {None: v} for v in (fields["mean"], fields["var"]))
+    for name in fields:
+        if name not in (*_KEYS, "count"):
+            raise unknown("normalization key", name, _KEYS)
+    means, variances = _by_key(fields["mean"]), _by_key(fields["var"])
     parts: dict[Any, Any] = dict(space.items()) if isinstance(space, spaces.Dict) else {None: space}
     shapes = {key: part.shape for key, part in parts.items()}
     clip = float(fields.get("clip_obs", 10.0))
