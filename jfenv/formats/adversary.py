@@ -1,0 +1,127 @@
+"""A trained adversary as a file: NumPy arrays and a JSON header in one .npz, with no pickles."""
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from jfenv.drivers.archive import UNREADABLE, open_zip, read_file
+from jfenv.drivers.network import Dense, Network
+from jfenv.errors import InputError
+from jfenv.formats.files import Record, replacing
+from jfenv.scenarios.draws import PARAMETERS, Draws
+
+FOLDER = "adversaries"  # in a run
+ACTIVATION = "ReLU"
+# The layers that give the mean action, by the names that SB3 has for them.
+_ACTOR = {
+    "ppo": ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2", "action_net"),
+    "sac": ("actor.latent_pi.0", "actor.latent_pi.2", "actor.mu"),
+}
+
+
+class Header(Record):
+    """What an adversary is, and what it last trained on."""
+
+    format: Literal[1] = 1
+    algorithm: Literal["ppo", "sac"]
+    scenario: str
+    driver: str
+    spec: str
+    fidelity: dict[str, Any]
+    parameters: list[str]
+    episodes: int  # in all its training
+    steps: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedAdversary:
+    """It chooses starts and actions in plain NumPy, and holds all the weights needed to train on."""
+
+    header: Header
+    weights: dict[str, np.ndarray]  # the SB3 policy's state dict
+    centre: np.ndarray  # the network sees (observation - centre) / spread
+    spread: np.ndarray
+    favourites: np.ndarray  # (starts, parameters), in SI units
+
+    @property
+    def scenario(self) -> str:
+        return self.header.scenario
+
+    def starts(self, seeds: np.ndarray) -> dict[str, np.ndarray]:
+        """For each seed, the parameters of one of the starts from which it did best."""
+        rows = Draws(np.asarray(seeds), PARAMETERS).integers(len(self.favourites))
+        return dict(zip(self.header.parameters, self.favourites[rows].T, strict=True))
+
+    def act(self, observations: np.ndarray) -> np.ndarray:
+        """Its actions, (episodes, action size), for observations from the adversary's seat."""
+        observations = np.asarray(observations)
+        if observations.shape[1:] != self.centre.shape:
+            raise InputError(
+                f"this {self.scenario} adversary takes observations of shape (episodes, {len(self.centre)}), "
+                f"not {observations.shape}"
+            )
+        mean = self._network(standardize(observations, self.centre, self.spread))
+        return (np.tanh(mean) if self.header.algorithm == "sac" else np.clip(mean, -1, 1)).astype(np.float32)
+
+    @cached_property
+    def _network(self) -> Network:
+        return network(self.weights, _ACTOR[self.header.algorithm])
+
+    def save(self, path: str | Path) -> None:
+        arrays: dict[str, Any] = {f"weights.{name}": array for name, array in self.weights.items()}
+        arrays |= {"centre": self.centre, "spread": self.spread, "favourites": self.favourites}
+        packed = io.BytesIO()
+        np.savez_compressed(packed, header=np.bytes_(self.header.model_dump_json().encode()), **arrays)
+        with replacing(Path(path)) as file:
+            file.buffer.write(packed.getvalue())  # type: ignore[attr-defined]
+
+
+def standardize(observations: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Observations as the networks see them."""
+    return np.clip((observations - centre) / spread, -5, 5).astype(np.float32)
+
+
+def network(weights: dict[str, np.ndarray], names: tuple[str, ...]) -> Network:
+    """The named layers of a state dict, in a row."""
+    pairs = [(weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names]
+    return Network([*(Dense(*pair, ACTIVATION) for pair in pairs[:-1]), Dense(*pairs[-1])])
+
+
+def adversary_path(folder: str | Path, scenario: str) -> Path:
+    """Where a run keeps its adversary for a scenario."""
+    name = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in scenario)
+    return Path(folder) / FOLDER / f"{name}.npz"
+
+
+def load_adversary(path: str | Path, scenario: str | None = None) -> TrainedAdversary:
+    """Read an adversary's file. Given the `scenario` that it must be for, a run's folder will do too."""
+    path = Path(path).expanduser()
+    if path.is_dir() and scenario is not None:
+        path = adversary_path(path, scenario)
+    content = read_file(path)
+    try:
+        open_zip(content, path.name)
+        arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+        header = Header.parse(arrays.pop("header").item().decode(), path)
+        adversary = TrainedAdversary(
+            header=header,
+            centre=arrays["centre"],
+            spread=arrays["spread"],
+            favourites=arrays["favourites"],
+            weights={k.removeprefix("weights."): v for k, v in arrays.items() if k.startswith("weights.")},
+        )
+        if not (all(np.isfinite(array).all() for array in arrays.values()) and (adversary.spread > 0).all()):
+            raise ValueError("not finite")
+        adversary.act(adversary.centre[None])
+        adversary.starts(np.zeros(1))
+    except InputError:
+        raise
+    except (*UNREADABLE, MemoryError):
+        raise InputError(f"{path} is damaged, or is not a jfenv adversary file") from None
+    if scenario not in (None, adversary.scenario):
+        raise InputError(f"{path} was trained on {adversary.scenario}, not on {scenario}")
+    return adversary
