@@ -160,8 +160,8 @@ class BlackBoxSimulator:
             paths=_stack(tables) if paths else None,
         )
 
-    def align(self, paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Both paths on the reference's times and signals. `paths` is interpolated, and NaN past its ends."""
+    def align(self, paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Both paths on the reference's times, and those times. `paths` is NaN beyond its own ends."""
         aligned = np.full_like(reference[:, 1:, :, 1:], np.nan)
         for row, (ours, theirs) in enumerate(zip(paths[:, :, 0], reference[:, :, 0], strict=True)):
             tags, samples, times = ours[0], ours[1:][~np.isnan(ours[1:, 0])], theirs[1:, 0]
@@ -172,7 +172,7 @@ class BlackBoxSimulator:
             inside = (times >= samples[0, 0] - slack) & (times <= samples[-1, 0] + slack)
             for column, own in np.argwhere(theirs[0, 1:, None] == tags):
                 aligned[row, inside, 0, column] = np.interp(times[inside], samples[:, 0], samples[:, own])
-        return aligned, reference[:, 1:, :, 1:]
+        return aligned, reference[:, 1:, :, 1:], reference[:, 1:, 0, 0]
 
     def judge(self, episodes: Episodes, outcomes: Outcomes, fidelity: Setting, allowance: float) -> Outcomes:
         return outcomes  # there is no escape to try: every violation counts
