@@ -11,7 +11,7 @@ from jfenv.stl.syntax import Node, Spec
 
 Signals = Mapping[str, np.ndarray]  # each (traces, frames)
 
-_CHUNK = 1 << 16  # samples evaluated at once: few enough for the intermediate arrays to stay in cache
+_CHUNK = 1 << 15  # samples evaluated at once: few enough for the intermediate arrays to stay in cache
 
 
 def bounds(
