@@ -1,8 +1,7 @@
 """A user's own simulator, and the adapter that gives it both loops."""
 
 import math
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any
@@ -12,13 +11,12 @@ import numpy as np
 from jfenv import stl
 from jfenv.errors import InputError, unknown
 from jfenv.sim.episodes import Episodes
+from jfenv.simulators.blackbox_output import Signals, Unusable, align, read_signals, stack, tabulate
 from jfenv.simulators.protocol import Finished, Knobs, Outcomes, Setting
 from jfenv.verdicts.verdict import Status, Verdict
 
 BINS = 4  # a parameter, in telling failures apart
 MODE = "violates the spec"
-
-Signals = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -98,10 +96,6 @@ def _knob(name: str, values: Any) -> list[Any] | tuple[float, float]:
     return choices
 
 
-class _Unusable(Exception):
-    """One call of the black box gave nothing that can be judged."""
-
-
 class BlackBoxSimulator:
     """A black box with its spec, as the two loops see it."""
 
@@ -146,33 +140,21 @@ class BlackBoxSimulator:
             try:
                 signals = self.trace(params, setting, int(episodes.seeds[row]))
                 robustness[row], status[row], verdicts[row] = self._monitor(signals, params)
-            except _Unusable as problem:
+            except Unusable as problem:
                 verdicts[row] = str(problem)
                 continue
             if paths:
-                tables[row] = _table(signals)
+                tables[row] = tabulate(signals)
         return Outcomes(
             robustness=robustness,
             status=status,
             verdicts=verdicts,
             excess=np.zeros(count),
             cost=np.full(count, self.cost(setting)),
-            paths=_stack(tables) if paths else None,
+            paths=stack(tables) if paths else None,
         )
 
-    def align(self, paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Both paths on the reference's times, and those times. `paths` is NaN beyond its own ends."""
-        aligned = np.full_like(reference[:, 1:, :, 1:], np.nan)
-        for row, (ours, theirs) in enumerate(zip(paths[:, :, 0], reference[:, :, 0], strict=True)):
-            tags, samples, times = ours[0], ours[1:][~np.isnan(ours[1:, 0])], theirs[1:, 0]
-            if not len(samples):
-                continue
-            # A clock that is a sum of steps may stop a rounding error short of the reference's.
-            slack = 1e-9 * np.abs(samples[[0, -1], 0]).max()
-            inside = (times >= samples[0, 0] - slack) & (times <= samples[-1, 0] + slack)
-            for column, own in np.argwhere(theirs[0, 1:, None] == tags):
-                aligned[row, inside, 0, column] = np.interp(times[inside], samples[:, 0], samples[:, own])
-        return aligned, reference[:, 1:, :, 1:], reference[:, 1:, 0, 0]
+    align = staticmethod(align)
 
     def judge(self, episodes: Episodes, outcomes: Outcomes, fidelity: Setting, allowance: float) -> Outcomes:
         return outcomes  # there is no escape to try: every violation counts
@@ -181,26 +163,18 @@ class BlackBoxSimulator:
         return Finished(episode=episode, outcome=outcome, cost=0.0, reproduced=True)
 
     def trace(self, params: Mapping[str, float], fidelity: Setting, seed: int) -> Signals:
-        """The box's numeric output for one episode, `time` included, with every signal as long as it."""
+        """The signals of one episode. It raises `Unusable` where the box gave nothing to judge."""
         try:
             output = self.box.simulate(dict(params), dict(fidelity), seed)
         except (Exception, SystemExit) as error:
-            raise _Unusable(f"{type(error).__name__}: {error}") from error
-        if not hasattr(output, "keys"):  # a DataFrame will do
-            raise _Unusable(f"it returned {type(output).__name__}, not a dict of signals")
-        signals = {str(name): a for name, values in output.items() if (a := _numbers(values)) is not None}
-        if not signals:
-            raise _Unusable(f"it returned no numeric signal: {output!r:.200}")
-        if "time" not in output and any(values.size > 1 for values in signals.values()):
-            raise InputError("the black box returned no 'time': give the time of each sample, in seconds")
-        self._formula.require(output.keys())
-        return _on_one_clock(signals, sorted(self._formula.signals | ({"time"} & set(output.keys()))))
+            raise Unusable(f"{type(error).__name__}: {error}") from error
+        return read_signals(output, self._formula)
 
     def _monitor(self, signals: Signals, params: Mapping[str, float]) -> tuple[float, Status, Verdict | None]:
         time, batch = signals["time"], {name: signals[name][None] for name in self._formula.signals}
         (lower,), (upper,) = stl.bounds(self._formula, batch, time=time)
         if np.isnan(upper):
-            raise _Unusable("the spec's arithmetic gave NaN")
+            raise Unusable("the spec's arithmetic gave NaN")
         if upper >= 0:
             return upper, Status.SATISFIED if lower >= 0 else Status.UNDECIDED, None
         (frame,) = stl.violation_frame(self._formula, batch, time=time)
@@ -221,44 +195,3 @@ class BlackBoxSimulator:
         if not 0 < price < math.inf:
             raise InputError(f"the black box's cost must be positive and finite, but is {price} at {setting}")
         return price
-
-
-def _numbers(values: Any) -> np.ndarray | None:
-    """A copy of `values` as floats, or None for what is not a signal, such as a log or an image."""
-    try:
-        array = np.array(values, dtype=float).squeeze()
-    except (TypeError, ValueError):
-        return None
-    return array if array.ndim <= 1 and values is not None else None
-
-
-def _on_one_clock(signals: Signals, needed: Sequence[str]) -> Signals:
-    """The signals that have a value at each time. A single number holds throughout."""
-    for name in needed:
-        if name not in signals:
-            raise _Unusable(f"{name!r} is not a number or a flat sequence of numbers")
-    time = np.atleast_1d(signals.get("time", 0.0))
-    if not (len(time) and np.isfinite(time).all() and (np.diff(time) > 0).all()):
-        raise _Unusable("'time' is empty, not finite or not increasing")
-    for name, values in signals.items():
-        if np.isnan(values).any():
-            raise _Unusable(f"{name!r} is NaN at sample {np.isnan(values).argmax()}")
-        if name in needed and values.shape not in ((), time.shape):
-            raise _Unusable(f"{name!r} has {len(values)} samples, but 'time' has {len(time)}")
-    fitting = {name: values for name, values in signals.items() if values.shape in ((), time.shape)}
-    return {name: np.full(time.shape, values) for name, values in fitting.items()} | {"time": time}
-
-
-def _table(signals: Signals) -> np.ndarray:
-    """Time and the signals in columns, under a row of tags by which `align` matches two fidelities."""
-    names = ["time", *sorted(signals.keys() - {"time"})]
-    table = np.column_stack([np.append(zlib.crc32(name.encode()), signals[name]) for name in names])
-    return np.where(np.isinf(table), np.nan, table)
-
-
-def _stack(tables: list[np.ndarray]) -> np.ndarray:
-    rows, columns = np.max([(2, 2), *(table.shape for table in tables)], axis=0)
-    paths = np.full((len(tables), rows, 1, columns), np.nan)
-    for row, table in enumerate(tables):
-        paths[row, : len(table), 0, : table.shape[1]] = table
-    return paths

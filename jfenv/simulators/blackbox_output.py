@@ -1,0 +1,91 @@
+"""What a black box returns, as signals to monitor and as paths to compare between fidelities."""
+
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jfenv.errors import InputError
+from jfenv.stl import Spec
+
+Signals = dict[str, np.ndarray]
+
+
+class Unusable(Exception):
+    """One call of the black box gave nothing that can be judged."""
+
+
+def read_signals(output: Any, spec: Spec) -> Signals:
+    """The numeric entries of one call's output, `time` included, each with a value at every time."""
+    if not hasattr(output, "keys"):  # a DataFrame will do
+        raise Unusable(f"it returned {type(output).__name__}, not a dict of signals")
+    signals = {str(name): a for name, values in output.items() if (a := _numbers(values)) is not None}
+    if not signals:
+        raise Unusable(f"it returned no numeric signal: {output!r:.200}")
+    if "time" not in output and any(values.size > 1 for values in signals.values()):
+        raise InputError("the black box returned no 'time': give the time of each sample, in seconds")
+    spec.require(output.keys())
+    return _on_one_clock(signals, sorted(spec.signals | ({"time"} & set(output.keys()))))
+
+
+def _numbers(values: Any) -> np.ndarray | None:
+    """A copy of `values` as floats, or None for what is not a signal, such as a log or an image."""
+    if values is None or isinstance(values, str):
+        return None
+    try:
+        if np.iscomplexobj(values):
+            return None
+        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.array(values, float)
+    except (TypeError, ValueError):
+        return None
+    if array.ndim == 2 and 1 in array.shape:
+        array = array.ravel()
+    return array if array.ndim <= 1 else None
+
+
+def _on_one_clock(signals: Signals, needed: Sequence[str]) -> Signals:
+    """The signals that have a value at each time. A single number holds throughout."""
+    for name in needed:
+        if name not in signals:
+            raise Unusable(f"{name!r} is not a number or a flat sequence of numbers")
+    time = np.atleast_1d(signals.get("time", 0.0))
+    if not (len(time) and np.isfinite(time).all() and (np.diff(time) > 0).all()):
+        raise Unusable("'time' is empty, not finite or not increasing")
+    for name, values in signals.items():
+        if np.isnan(values).any():
+            raise Unusable(f"{name!r} is NaN at sample {np.isnan(values).argmax()}")
+        if name in needed and values.shape not in ((), time.shape):
+            raise Unusable(f"{name!r} has {len(values)} samples, but 'time' has {len(time)}")
+    fitting = {name: values for name, values in signals.items() if values.shape in ((), time.shape)}
+    return {name: np.full(time.shape, values) for name, values in fitting.items()} | {"time": time}
+
+
+def tabulate(signals: Signals) -> np.ndarray:
+    """Time and the signals in columns, under a row of tags by which `align` matches two fidelities."""
+    names = ["time", *sorted(signals.keys() - {"time"})]
+    table = np.column_stack([np.append(zlib.crc32(name.encode()), signals[name]) for name in names])
+    return np.where(np.isinf(table), np.nan, table)
+
+
+def stack(tables: list[np.ndarray]) -> np.ndarray:
+    rows, columns = np.max([(2, 2), *(table.shape for table in tables)], axis=0)
+    paths = np.full((len(tables), rows, 1, columns), np.nan)
+    for row, table in enumerate(tables):
+        paths[row, : len(table), 0, : table.shape[1]] = table
+    return paths
+
+
+def align(paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both paths on the reference's times, and those times. `paths` is NaN beyond its own ends."""
+    aligned = np.full_like(reference[:, 1:, :, 1:], np.nan)
+    for row, (ours, theirs) in enumerate(zip(paths[:, :, 0], reference[:, :, 0], strict=True)):
+        tags, samples, times = ours[0], ours[1:][~np.isnan(ours[1:, 0])], theirs[1:, 0]
+        if not len(samples):
+            continue
+        # A clock that is a sum of steps may stop a rounding error short of the reference's.
+        slack = 1e-9 * np.abs(samples[[0, -1], 0]).max()
+        inside = (times >= samples[0, 0] - slack) & (times <= samples[-1, 0] + slack)
+        for column, own in np.argwhere(theirs[0, 1:, None] == tags):
+            aligned[row, inside, 0, column] = np.interp(times[inside], samples[:, 0], samples[:, own])
+    return aligned, reference[:, 1:, :, 1:], reference[:, 1:, 0, 0]
