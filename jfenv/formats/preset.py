@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import Field
+
 from jfenv.formats.files import Record
 
 Knob = bool | int | float | str | None
@@ -14,8 +16,8 @@ class Preset(Record):
 
     format: Literal[1] = 1
     fidelity: dict[str, Knob]
-    fidelities: dict[str, dict[str, Knob]] = {}
-    evidence: dict[str, Any] = {}
+    fidelities: dict[str, dict[str, Knob]] = Field(default_factory=dict)
+    evidence: dict[str, Any] = Field(default_factory=dict)
 
 
 def save_preset(

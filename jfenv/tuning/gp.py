@@ -14,32 +14,31 @@ from threadpoolctl import threadpool_limits
 
 DELTA = 0.1
 FIT_STEPS = 15
-OFFSET = 0.1
-SCALE = 5
+JITTER = 1e-5  # of the variance: every fidelity runs the same episodes, so losses have no noise
+SCALE = 10  # the theory's beta explores far more than pays
 
 
 def beta(t: int, candidates: int) -> float:
-    """The exploration weight of Srinivas et al. for a finite set, divided by 5 as in their experiments."""
+    """The exploration weight of Srinivas et al. for a finite set, divided by SCALE."""
     return 2 * math.log(candidates * t**2 * math.pi**2 / (6 * DELTA)) / SCALE
 
 
 class Surrogate:
-    """A GP of -log(loss + offset): eq. 16 maximises, and losses span orders of magnitude.
+    """A GP of -log(loss + median loss): eq. 16 maximises, and losses span orders of magnitude.
 
     Fitting starts from the priors' modes and draws nothing, so the same data gives the same model.
     """
 
     def __init__(self, points: np.ndarray, losses: np.ndarray) -> None:
         positive = losses[losses > 0]
-        self.offset = OFFSET * float(np.median(positive)) if len(positive) else 1.0
-        values = -np.log(losses + self.offset)
+        self.offset = float(np.median(positive)) if len(positive) else 1.0
+        values = torch.tensor(-np.log(losses + self.offset))[:, None]
+        noise = torch.full_like(values, JITTER * float(values.numpy().var() or 1))
         # One thread, since sums in another order would break ties differently; the matrices are tiny.
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of equal losses and of stopping early, both expected
             kernel = get_covar_module_with_dim_scaled_prior(points.shape[1], use_rbf_kernel=False)
-            self.model = SingleTaskGP(
-                torch.tensor(points), torch.tensor(values)[:, None], covar_module=kernel
-            )
+            self.model = SingleTaskGP(torch.tensor(points), values, noise, covar_module=kernel)
             likelihood = ExactMarginalLogLikelihood(self.model.likelihood, self.model)
             fit_gpytorch_mll_scipy(likelihood, options={"maxiter": FIT_STEPS})
             self.model.eval()

@@ -93,7 +93,7 @@ def default_loss(pairs: np.ndarray) -> float:
 def agreement(
     fidelity: Setting, cost: float, tables: Iterable[np.ndarray], loss: Loss, worst: float
 ) -> Agreement:
-    """Eq. 2, divided by the size of the set, with recall and precision. `tables` has one PAIR array a scenario."""
+    """Eq. 2 as a mean, with recall and precision. `tables` has one array of PAIR a scenario."""
     scenarios = [table for table in tables if len(table)]
     pairs = np.concatenate(scenarios)
     squared = errors(pairs, worst)

@@ -12,6 +12,7 @@ from jfenv.errors import InputError
 from jfenv.simulators.protocol import Setting, Simulator
 
 POOL = 2048  # settings that are enumerated, or else drawn, to choose among
+BISECTIONS = 7
 
 
 class Range:
@@ -133,6 +134,23 @@ class Space:
 
     def under(self, settings: Iterable[dict[str, Any]], cap: float) -> list[dict[str, Any]]:
         return [setting for setting in settings if self.cost(setting) <= cap]
+
+    def capped(self, settings: Iterable[dict[str, Any]], inside: Setting, cap: float) -> list[dict[str, Any]]:
+        """The settings, with those over the cap pulled back onto it where their ranges allow.
+
+        The best setting often lies on the cap. Ranges move in a straight line towards `inside`.
+        """
+        ranges = [name for name, knob in self.knobs.items() if knob.continuous]
+        kept = []
+        for outer in settings:
+            inner = outer if self.cost(outer) <= cap else outer | {name: inside[name] for name in ranges}
+            if inner is not outer and self.cost(inner) > cap:
+                continue
+            for _ in range(0 if inner is outer else BISECTIONS):
+                middle = outer | {name: (inner[name] + outer[name]) / 2 for name in ranges}
+                inner, outer = (middle, outer) if self.cost(middle) <= cap else (inner, middle)
+            kept.append(inner)
+        return kept
 
     def ladder(self, settings: Sequence[dict[str, Any]], caps: Iterable[float]) -> list[dict[str, Any]]:
         """For each cap, the setting under it that is most like the reference, without repeats."""

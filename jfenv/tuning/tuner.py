@@ -57,7 +57,7 @@ class Tuner:
         if not self._pool:
             least = min(map(self.space.cost, pool))
             raise InputError(
-                f"no fidelity costs at most max_cost={max_cost:g} of the reference: the cheapest costs {least:.3g}"
+                f"max_cost={max_cost:g} allows no fidelity: the cheapest costs {least:.3g} of the reference"
             )
         # The loss alone draws GP-UCB to the cap, so the first rounds see to the cheap end of the front.
         self._opening = self.space.ladder(self._pool, [max_cost / 2**i for i in range(3)])
@@ -94,7 +94,9 @@ class Tuner:
                 return dict(fidelity)
         leader = min(self.trials, key=lambda trial: trial.loss).fidelity
         nearby = self.space.around(leader, LOCAL, np.random.default_rng([self.seed, 1, len(tried)]))
-        candidates = [c for c in self._pool + self.space.under(nearby, self.max_cost) if c not in tried]
+        candidates = [
+            c for c in self._pool + self.space.capped(nearby, leader, self.max_cost) if c not in tried
+        ]
         if not candidates:
             return None
         points, first = np.unique(self.space.encode(candidates), axis=0, return_index=True)
@@ -188,7 +190,7 @@ class Tuner:
         )
 
     def _views(self, fidelity: Setting) -> list[KnobView]:
-        surrogate = self._surrogate()
+        surrogate = self._surrogate(anchored=True)
         views = []
         for name, knob in self.space.knobs.items():
             settings = self.space.along(fidelity, name, VIEW_STEPS)
@@ -207,12 +209,15 @@ class Tuner:
             )
         return views
 
-    def _surrogate(self) -> "Surrogate":
+    def _surrogate(self, anchored: bool = False) -> "Surrogate":
+        """The GP of the trials. The reference anchors a view past the cap, but would mislead the search."""
         from jfenv.tuning.gp import Surrogate
 
-        # The reference's loss is known to be 0, for nothing.
-        settings = [self.space.reference, *(trial.fidelity for trial in self.trials)]
-        return Surrogate(self.space.encode(settings), np.array([0.0, *(trial.loss for trial in self.trials)]))
+        known = [(trial.fidelity, trial.loss) for trial in self.trials] + [
+            (self.space.reference, 0.0)
+        ] * anchored
+        settings, losses = zip(*known, strict=True)
+        return Surrogate(self.space.encode(settings), np.array(losses))
 
     def _costs(self, fidelity: Setting) -> dict[str, float]:
         return {name: simulator.cost(fidelity) for name, simulator in self.simulators.items()}
