@@ -12,7 +12,7 @@ import numpy as np
 
 from jfenv.falsifiers.sampling import sample_uniformly
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
-from jfenv.tuning.results import Rate
+from jfenv.formats.rate import Rate
 from jfenv.verdicts.verdict import Status
 
 

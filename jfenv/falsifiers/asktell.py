@@ -23,6 +23,7 @@ class Space:
     batched: bool  # whether episodes are so quick that they are best run many at a time
     simulations: int  # about how many the budget allows
     failures: int | None = None  # the number of distinct ones at which the run stops
+    bins: int | None = None  # a dimension, where failures are distinct by their cell of the cube
 
     @classmethod
     def of(cls, simulator: Simulator, *, simulations: int, failures: int | None = None) -> Self:
@@ -33,6 +34,7 @@ class Space:
             batched=simulator.batched,
             simulations=simulations,
             failures=failures,
+            bins=getattr(simulator, "bins", None),
         )
 
     @property

@@ -1,0 +1,111 @@
+"""A small Gaussian process that refits in milliseconds, and gives the chance that a margin is negative.
+
+Robustness is rarely Gaussian: it saturates far from a narrow well, or has a heavy tail. So the process
+models log(1 + b·margin) / b for several bends b at once, and weighs them by their evidence.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+# Each warp's slope at the highest margin over its slope at the lowest.
+_SLOPES = np.array([1 / 300, 1 / 30, 1 / 6, 1 / 2, 1.001, 2.5, 8, 40, 300])
+_BENDS = 1 / _SLOPES - 1
+_OFFSET = 30.0  # the variance of the constant term, which leaves it all but free
+
+
+class Surrogate:
+    """A Matérn 5/2 process with a length for each dimension, on top of a linear and a quadratic trend."""
+
+    def __init__(self, dimensions: int) -> None:
+        # A Gaussian prior on the logarithms of the lengths, the two trends' variances and the noise's.
+        self._prior = np.append(np.full(dimensions, np.log(0.3 * np.sqrt(dimensions))), [2.0, 1.5, -8.0])
+        covariance = np.diag(np.append(np.full(dimensions, 0.8**2), [4.0, 4.0, 9.0]))
+        covariance[:-3, :-3] += 0.5
+        covariance[-3:-1, -3:-1] += 4.0
+        self._root = np.linalg.cholesky(covariance)
+        self._white = np.zeros(dimensions + 3)  # the hyperparameters, in units of that prior
+        self.lengths = np.exp(self._prior[:-3])
+        self._fits = 0
+
+    def fit(self, points: np.ndarray, margins: np.ndarray) -> None:
+        """Condition on the data, and move the hyperparameters towards their posterior mode."""
+        self._points = points - 0.5
+        self._low = min(margins.min(), 0.0)
+        self._span = max(margins.max(), 0.0) - self._low or 1.0
+        stretch = self._stretch(margins)
+        warped = stretch / _BENDS
+        self._centre = warped.mean(axis=0)
+        self._values = warped - self._centre
+        self._freedom = max(len(points) - 1, 1)
+        self._log_prior = -self._freedom * stretch.mean(axis=0) - 0.5 * (np.log(_SLOPES) / 2.5) ** 2
+        self._gaps = ((points[:, None] - points) ** 2).reshape(-1, points.shape[1])
+        self._trends = [features @ features.T for features in _trends(self._points)]
+        if len(points) < 20 or self._fits % 3 == 0:  # one more point among many hardly moves them
+            options = {"maxfun": 12, "maxiter": 12, "ftol": 1e-3}
+            bounds = [(-4, 4)] * len(self._white)
+            self._white = minimize(self._loss, 0.8 * self._white, jac=True, bounds=bounds, options=options).x
+        self._loss(self._white)
+        self._fits += 1
+
+    def chance(self, points: np.ndarray, level: float = 0.0) -> np.ndarray:
+        """The log of the chance that the margin at each point is under `level`, which is 0 or was seen."""
+        points = points - 0.5
+        new, old = points / self.lengths, self._points / self.lengths
+        squares = (new**2).sum(axis=1)[:, None] + (old**2).sum(axis=1) - 2 * new @ old.T
+        cross, own = _matern(np.maximum(squares, 0))[0] + _OFFSET, 1 + _OFFSET
+        for scale, new, old in zip(self._scales, _trends(points), _trends(self._points), strict=True):
+            cross, own = cross + scale * new @ old.T, own + scale * (new**2).sum(axis=1)
+        left = np.maximum(own - ((cross @ self._whitener.T) ** 2).sum(axis=1), 0) + self._noise
+        likely = self._weights > 0.02
+        target = self._stretch(np.array([level])) / _BENDS - self._centre
+        t = (target[:, likely] - cross @ self._solved[:, likely]) / np.sqrt(
+            left[:, None] * self._variance[likely]
+        )
+        # Wallace's normal approximation to Student's t.
+        z = np.sign(t) * np.sqrt((self._freedom - 0.5) * np.log1p(t * t / self._freedom))
+        return np.log(ndtr(z) @ self._weights[likely] + 1e-300)
+
+    def _stretch(self, margins: np.ndarray) -> np.ndarray:
+        return np.log1p(_BENDS * ((margins - self._low) / self._span)[:, None])
+
+    def _loss(self, white: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the log posterior and its gradient, with the scale and the warp integrated out."""
+        count, hyper = len(self._points), np.exp(self._prior + self._root @ white)
+        self.lengths, self._scales = hyper[:-3], hyper[-3:-1]
+        kernel, slope = _matern(self._gaps @ self.lengths**-2)
+        trends = [scale * trend for scale, trend in zip(self._scales, self._trends, strict=True)]
+        kernel = kernel.reshape(count, count) + sum(trends) + _OFFSET
+        self._noise = hyper[-1] + 1e-11 * np.trace(kernel)  # enough to keep it positive definite
+        factor, _ = dpotrf(kernel + self._noise * np.eye(count), lower=True)
+        self._whitener, _ = dtrtri(factor, lower=True)
+        whitened = self._whitener @ self._values
+        self._solved = self._whitener.T @ whitened
+        self._variance = np.maximum((whitened**2).sum(axis=0), 1e-24) / self._freedom
+        evidence = self._log_prior - 0.5 * self._freedom * np.log(self._variance)
+        total = np.logaddexp.reduce(evidence)
+        self._weights = np.exp(evidence - total)
+
+        fitted = (self._solved * (self._weights / self._variance)) @ self._solved.T
+        pull = 0.5 * (self._whitener.T @ self._whitener - fitted)  # the loss's derivative by the kernel
+        gradient = np.append(
+            (pull.ravel() * slope) @ self._gaps / self.lengths**2,
+            [*((pull * trend).sum() for trend in trends), hyper[-1] * np.trace(pull)],
+        )
+        return np.log(np.diag(factor)).sum() - total + 0.5 * white @ white, self._root.T @ gradient + white
+
+
+def _matern(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel at squared scaled distances, and -2 times its derivative by them."""
+    distance = np.sqrt(5 * squares)
+    decay = np.exp(-distance)
+    near = (1 + distance) * decay
+    return near + 5 / 3 * squares * decay, 5 / 3 * near
+
+
+def _trends(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Features of a plane, and of a bowl whose curvatures are alike but need not be equal."""
+    linear = 2 * centred / np.sqrt(centred.shape[1])
+    squares = 2 * centred * linear
+    return linear, np.column_stack([0.55 * squares, 0.85 * squares.sum(axis=1)])
