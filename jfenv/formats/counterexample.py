@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, computed_field, field_validator
 from pydantic_core import to_json
 
+from jfenv.formats.episode_table import STATUS_NAMES
 from jfenv.formats.files import Record, write_text
 from jfenv.formats.recording import Recording
+from jfenv.scenarios.user import is_file_reference
 from jfenv.sim.episodes import Episodes
+from jfenv.simulators.protocol import Outcomes
 from jfenv.verdicts.verdict import Verdict
 
 Action = Annotated[float, Field(ge=-1, le=1)]
@@ -33,12 +36,15 @@ class Task(Record):
 
     spec: str
     parameters: dict[str, tuple[FiniteFloat, FiniteFloat]]  # the ranges that were searched
+    constraints: list[str] = Field(default_factory=list)
     reference: dict[str, Any]  # the fidelity that failures are confirmed at
     units: dict[str, str] = Field(default_factory=dict)
+    meanings: dict[str, str] = Field(default_factory=dict)
+    summary: str = ""
     source: str | None = None  # of the scenario: a built-in name or file.py:name; None for an object
     engine: str | None = None  # that searched
     driver: DriverRecord | None = None
-    sensor: dict[str, FiniteFloat] | None = None
+    sensor: tuple[FiniteFloat, FiniteFloat] | None = None  # its errors at noise=1, in m and m/s
 
 
 class Failure(Record):
@@ -61,10 +67,29 @@ class Failure(Record):
             raise ValueError("every tick needs the same number of actions")
         return actions
 
+    @classmethod
+    def of(cls, scenario: str, episode: Episodes, outcome: Outcomes, **others: Any) -> Self:
+        """From batches of one."""
+        return cls(
+            scenario=scenario,
+            robustness=outcome.robustness[0],
+            status=STATUS_NAMES[outcome.status[0]],
+            verdict=outcome.verdicts[0],
+            params={name: values[0] for name, values in episode.params.items()},
+            seed=int(episode.seeds[0]),
+            actions=None if episode.actions is None else episode.actions[0].tolist(),
+            **others,
+        )
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def mode(self) -> str:
         return self.verdict.mode
+
+    @property
+    def key(self) -> tuple[str, tuple[str, tuple[int, ...]]]:
+        """Two failures are distinct when their keys differ."""
+        return self.scenario, self.verdict.key
 
     @property
     def episode(self) -> Episodes:
@@ -77,13 +102,19 @@ class Failure(Record):
 class Counterexample(Failure):
     """A failure as it is reported: simplified, replayed on the authority, and complete in itself."""
 
-    file: str  # relative to the run folder
+    file: str = ""  # relative to the run folder
     task: Task
     run_folder: str | None = None  # where it was written, to find a driver that has moved with it
     run_seed: int = 0
     versions: dict[str, str] = Field(default_factory=dict)
     trace: Recording | None = None  # None for a black box
     escape_trace: Recording | None = None  # the same episode with `verdict.escape`
+
+    def replay_command(self, folder: Path) -> list[str]:
+        """The words of the command that replays it. Code has to be named there, or it is not run."""
+        sources = {"--scenario": self.task.source, "--driver": self.task.driver and self.task.driver.source}
+        named = [word for pair in sources.items() if is_file_reference(pair[1]) for word in map(str, pair)]
+        return ["jfenv", "replay", str(folder / self.file), *named]
 
     def save(self, path: str | Path) -> None:
         """One key a line, so that the long arrays at the end do not bury the rest."""

@@ -1,6 +1,7 @@
 """episodes.csv: one row for each episode that a run simulated."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,8 @@ import numpy as np
 
 from jfenv.errors import InputError
 from jfenv.formats.files import replacing
-from jfenv.simulators.protocol import Outcomes
+from jfenv.sim.episodes import Episodes
+from jfenv.simulators.protocol import Outcomes, Setting
 from jfenv.verdicts.verdict import Status
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ _FORMULA = "=+-@\t\r'"  # a spreadsheet would run a cell that starts with one of
 _ROWS_AT_ONCE = 50_000
 
 
-def fidelity_label(fidelity: Mapping[str, Any]) -> str:
+def fidelity_label(fidelity: Setting) -> str:
     """A fidelity as `--fidelity` takes it."""
     return ",".join(f"{knob}={f'{v:.6g}' if isinstance(v, float) else v}" for knob, v in fidelity.items())
 
@@ -34,7 +36,7 @@ class Rows:
 
     scenario: str
     phase: str
-    fidelity: Mapping[str, Any]
+    fidelity: Setting
     params: dict[str, np.ndarray]
     seeds: np.ndarray
     robustness: np.ndarray
@@ -46,7 +48,7 @@ class Rows:
         """Take in what is now known of some rows."""
         self.robustness[rows], self.status[rows] = outcomes.robustness, outcomes.status
         self.cost[rows] = outcomes.cost
-        self.remarks[rows] = [getattr(verdict, "mode", verdict) or "" for verdict in outcomes.verdicts]
+        self.remarks[rows] = [sys.intern(getattr(v, "mode", v)) if v else "" for v in outcomes.verdicts]
 
 
 @dataclass
@@ -54,6 +56,16 @@ class EpisodeTable:
     """The episodes of a run, without their actions or traces."""
 
     batches: list[Rows] = field(default_factory=list)
+
+    def append(
+        self, scenario: str, phase: str, fidelity: Setting, episodes: Episodes, outcomes: Outcomes
+    ) -> Rows:
+        size = len(episodes)
+        blank = np.empty(size), np.empty(size, np.int8), np.empty(size), np.empty(size, object)
+        rows = Rows(scenario, phase, fidelity, episodes.params, episodes.seeds, *blank)
+        rows.revise(np.arange(size), outcomes)
+        self.batches.append(rows)
+        return rows
 
     def to_pandas(self) -> "pd.DataFrame":
         return self._frame(self.batches, str)
@@ -93,7 +105,7 @@ class EpisodeTable:
             size += len(batch.seeds)
         yield part
 
-    def _frame(self, batches: list[Rows], text: Any) -> "pd.DataFrame":
+    def _frame(self, batches: list[Rows], text: Callable[[str], str]) -> "pd.DataFrame":
         import pandas as pd
 
         names = list(dict.fromkeys(name for batch in self.batches for name in batch.params))

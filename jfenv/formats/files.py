@@ -1,5 +1,6 @@
 """Whole files or none: atomic writes, and JSON records that are checked when read."""
 
+import json
 import os
 import uuid
 from collections.abc import Iterator
@@ -73,7 +74,7 @@ class Record(BaseModel):
 
     def as_dict(self) -> dict[str, Any]:
         """As JSON values."""
-        return self.model_dump(mode="json")
+        return json.loads(self.model_dump_json())
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.model_dump_json(indent=1) + "\n")

@@ -1,5 +1,6 @@
 """What a run concludes, and how its folder is read back."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -9,39 +10,19 @@ from jfenv.errors import InputError
 from jfenv.formats.counterexample import Counterexample, DriverRecord, Failure, Task, batches
 from jfenv.formats.episode_table import EpisodeTable
 from jfenv.formats.files import Record, read_text
+from jfenv.formats.rate import Rate
 from jfenv.sim.episodes import Episodes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RESULT, EPISODES, REPORT = "result.json", "episodes.csv", "report.html"
-COUNTEREXAMPLES, FAILURES, PRESET = "counterexamples", "failures.jsonl", "preset.json"
-
-
-class Rate(Record):
-    """Failures among episodes at the reference, with the exact (Clopper-Pearson) 95% interval."""
-
-    failures: int = 0
-    episodes: int = 0
-    rate: float | None = None
-    low: float = 0.0
-    high: float = 1.0
-
-    @classmethod
-    def of(cls, failures: int, episodes: int) -> Self:
-        from scipy.special import betaincinv
-
-        passes = episodes - failures
-        low = betaincinv(failures, passes + 1, 0.025) if failures else 0.0
-        high = betaincinv(failures + 1, passes, 0.975) if passes else 1.0
-        rate = failures / episodes if episodes else None
-        return cls(failures=failures, episodes=episodes, rate=rate, low=low, high=high)
-
-    def __str__(self) -> str:
-        if self.rate is None:
-            return "not measured"
-        interval = f"95% interval {self.low:.1%} to {self.high:.1%}"
-        return f"{self.failures} of {self.episodes} ({self.rate:.1%}; {interval})"
+COUNTEREXAMPLES, FAILURES, PRESET, ADVERSARIES = (
+    "counterexamples",
+    "failures.jsonl",
+    "preset.json",
+    "adversaries",
+)
 
 
 class Mode(Record):
@@ -71,6 +52,8 @@ class ScenarioResult(Record):
     lowest_robustness: float | None = None  # at the reference, among episodes that were not rejected
     # (cost, the lowest score so far at any fidelity), each time that it fell; a score under 0 is a failure.
     convergence: list[tuple[float, float]] = Field(default_factory=list)
+    batches: int = 0  # that the falsifier asked for
+    adaptation: dict[str, Any] | None = None  # adaptive fidelity's own record
 
 
 class Result(Record):
@@ -91,7 +74,7 @@ class Result(Record):
     modes: list[Mode] = Field(default_factory=list)  # the commonest first
     counterexamples: list[Counterexample] = Field(default_factory=list)
     rejected: dict[str, int] = Field(default_factory=dict)  # violations that do not count, by reason
-    unjudged: dict[str, int] = Field(default_factory=dict)  # violations left unconfirmed, by reason
+    unjudged: dict[str, int] = Field(default_factory=dict)  # violations that were not pursued, by reason
     undecided: int = 0  # episodes whose samples do not decide the spec
     uniform: Rate = Field(default_factory=Rate)  # with no search, over all scenarios
     error_count: int = 0
@@ -143,7 +126,14 @@ class Result(Record):
 def read_counterexamples(folder: Path) -> list[Counterexample]:
     """The counterexamples in a run folder, in order."""
     files = sorted((folder / COUNTEREXAMPLES).glob("[0-9]*.json"))
-    return [Counterexample.load(f).model_copy(update={"file": f"{COUNTEREXAMPLES}/{f.name}"}) for f in files]
+    return shown(
+        Counterexample.load(f).model_copy(update={"file": f"{COUNTEREXAMPLES}/{f.name}"}) for f in files
+    )
+
+
+def shown(counterexamples: Iterable[Counterexample]) -> list[Counterexample]:
+    """In the order of their files, except that those come last which a careful driver does no better on."""
+    return sorted(counterexamples, key=lambda case: (case.verdict.careful_satisfies is False, case.file))
 
 
 def read_failures(folder: Path) -> list[Failure]:

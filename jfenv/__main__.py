@@ -1,0 +1,5 @@
+"""`python -m jfenv` is `jfenv`."""
+
+from jfenv.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""Progress on standard error: a bar on a terminal or in a notebook, and a line for each stage elsewhere."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from jfenv.formats.text import counted
+
+
+@contextmanager
+def shown(enabled: bool) -> Iterator[Callable[[str, float, int], None] | None]:
+    """What to call with the stage, the share that is done, and the number of distinct failures."""
+    if not enabled:
+        yield None
+    elif sys.stderr.isatty() or "ipykernel" in sys.modules:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+        parts = (
+            SpinnerColumn(),
+            "{task.description:<42}",
+            BarColumn(20),
+            "{task.percentage:>3.0f}%",
+            "{task.fields[found]}",
+        )
+        with Progress(*parts, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(
+                "Loading", total=100.001, found=""
+            )  # never complete, so the clock keeps going
+            yield lambda stage, done, found: bar.update(
+                task, description=stage, completed=100 * done, found=counted(found, "failure")
+            )
+    else:
+        last = None
+
+        def line(stage: str, done: float, found: int) -> None:
+            nonlocal last
+            if last != (last := (stage.partition(",")[0], int(done * 4))):
+                print(f"[{done:4.0%}] {stage} ({counted(found, 'failure')} so far)", file=sys.stderr)
+
+        yield line

@@ -1,0 +1,136 @@
+"""Results as users hold them: they print plainly, show themselves in Jupyter, and plot."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import field_serializer
+
+from jfenv.errors import InputError
+from jfenv.formats import counterexample, result
+from jfenv.formats.files import Record
+from jfenv.sim.fidelity import Fidelity
+from jfenv.study import summary
+from jfenv.tuning import results as tuning
+from jfenv.tuning.analysis import results as analysis
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+def _plots() -> Any:
+    from jfenv.report import plots
+
+    return plots
+
+
+class Public(Record):
+    """A saved record with the methods that need the layers above it."""
+
+    @classmethod
+    def around(cls, record: Record, **changes: Any) -> Self:
+        return cls.model_construct(**dict(record) | changes)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Counterexample(Public, counterexample.Counterexample):
+    """A failure that counts: `params`, `seed` and `actions` reproduce it, and `verdict` explains it."""
+
+    def __str__(self) -> str:
+        params = ", ".join(f"{name}={value:.4g}" for name, value in self.params.items())
+        return f"Counterexample({self.scenario}: {self.mode}; robustness {self.robustness:.4g}; {params})"
+
+    def _repr_html_(self) -> str:
+        from jfenv.report.html import counterexample_html
+
+        return counterexample_html(self)
+
+    def plot(self) -> "Figure":
+        """Its signals and the adversary's actions over time."""
+        return _plots().plot_counterexample(self)
+
+
+class Result(Public, result.Result):
+    """What `run`, `falsify` and `tune` return. `fidelity` is a Fidelity, or a dict for a black box."""
+
+    @classmethod
+    def of(cls, saved: result.Result) -> Self:
+        fidelity = Fidelity(**saved.fidelity) if saved.driver else saved.fidelity
+        cases = [Counterexample.around(case) for case in saved.counterexamples]
+        return cls.around(saved, fidelity=fidelity, counterexamples=cases)
+
+    @field_serializer("fidelity")
+    def _knobs(self, fidelity: Any) -> dict[str, Any]:
+        return dict(fidelity)
+
+    def __str__(self) -> str:
+        return "\n".join(summary.summarize(self))
+
+    def _repr_html_(self) -> str:
+        from jfenv.report.html import result_html
+
+        return result_html(self)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """One row for each distinct failure. `episodes` has one for each episode."""
+        import pandas as pd
+
+        columns = ["scenario", "mode", "robustness", "time", "closing_speed", "escape", "seed", "found_at"]
+        rows = [
+            {name: getattr(failure if hasattr(failure, name) else failure.verdict, name) for name in columns}
+            | {f"params.{name}": value for name, value in failure.params.items()}
+            for failure in self.failures
+        ]
+        return pd.DataFrame(rows, columns=None if rows else columns)
+
+    def plot(self) -> "Figure":
+        """Where the failures lie, when they were found, and what was rejected; for `tune`, the tuning."""
+        return self.plot_tuning() if self.command == "tune" else _plots().plot_result(self)
+
+    def plot_parameters(self) -> "Figure":
+        return _plots().plot_parameters(self)
+
+    def plot_tuning(self) -> "Figure":
+        """The Pareto front, and the GP's view of each knob."""
+        if self.tuning is None:
+            raise InputError("this run did not tune the fidelity: use jfenv.run or jfenv.tune")
+        return _plots().plot_tuning(self.tuning)
+
+
+class Comparison(Public, tuning.Comparison):
+    """Fidelities side by side."""
+
+    def __str__(self) -> str:
+        return "\n".join(summary.summarize_comparison(self))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        rows = [
+            {"fidelity": r.name, "cost": r.cost, "mse": r.mse, "median_mse": r.median_mse}
+            | {"recall": r.recall.value, "precision": r.precision.value}
+            for r in self.rows
+        ]
+        return pd.DataFrame(rows).set_index("fidelity")
+
+    def plot(self) -> "Figure":
+        """Cost against error, recall and precision."""
+        return _plots().plot_comparison(self)
+
+    def plot_missed(self, scenario: str | None = None) -> "Figure":
+        """The reference's failures that each fidelity does not show."""
+        return _plots().plot_missed(self, scenario)
+
+
+class Analysis(Public, analysis.Analysis):
+    """The six theorems, measured on a run."""
+
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join(summary.summarize_analysis(self))
+
+    def plot(self) -> "dict[str, Figure]":
+        """A figure for each measurement."""
+        return _plots().plot_analysis(self)

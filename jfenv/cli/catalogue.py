@@ -1,0 +1,50 @@
+"""What `jfenv list` shows."""
+
+from typing import Any
+
+from jfenv.drivers.driver import BUILT_IN
+from jfenv.falsifiers.base import FALSIFIERS
+from jfenv.formats.episode_table import fidelity_label
+from jfenv.formats.text import columns
+from jfenv.scenarios import get_scenario, list_scenarios
+from jfenv.sim.fidelity import PRESETS
+from jfenv.sim.signals import SIGNALS
+
+
+def catalogue() -> dict[str, Any]:
+    scenarios = {
+        scenario.name: {
+            "summary": scenario.summary,
+            "horizon": scenario.horizon,
+            "spec": scenario.spec,
+            "parameters": {name: parameter._asdict() for name, parameter in scenario.parameters.items()},
+        }
+        for scenario in map(get_scenario, list_scenarios())
+    }
+    return {
+        "scenarios": scenarios,
+        "drivers": {name: meaning for name, (_, meaning) in BUILT_IN.items()},
+        "falsifiers": list(FALSIFIERS),
+        "presets": {name: preset.as_dict() for name, preset in PRESETS.items()},
+        "signals": {name: {"unit": unit, "meaning": meaning} for name, (unit, meaning) in SIGNALS.items()},
+    }
+
+
+def describe(listed: dict[str, Any]) -> str:
+    lines = ["Scenarios (--scenario), and their parameters"]
+    for name, scenario in listed["scenarios"].items():
+        rows = [
+            [n, f"{p['low']:g} to {p['high']:g} {p['unit']}", p["meaning"]]
+            for n, p in scenario["parameters"].items()
+        ]
+        lines += [f"  {name}: {scenario['summary']}", *columns(rows, indent="      ")]
+    policies = [["model.zip, model.onnx, file.py:name", "your own, with --trained-on"]]
+    sections = {
+        "Drivers (--driver)": [*columns(list(listed["drivers"].items())), *columns(policies)],
+        "Falsifiers (--falsifier)": [f"  {', '.join(listed['falsifiers'])}"],
+        "Presets (--fidelity)": columns(
+            [[name, fidelity_label(knobs)] for name, knobs in listed["presets"].items()]
+        ),
+        "Signals (--spec)": columns([[name, *signal.values()] for name, signal in listed["signals"].items()]),
+    }
+    return "\n".join([*lines, *(line for title, body in sections.items() for line in ("", title, *body))])

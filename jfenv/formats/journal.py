@@ -1,0 +1,100 @@
+"""The answers that a simulator has given, so that a killed run can be played again without asking twice.
+
+An entry is the hash of the question, the length of the answer, and the answer as compressed JSON.
+"""
+
+import base64
+import hashlib
+import json
+import struct
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from jfenv.formats.files import MAX_BYTES, writing
+from jfenv.sim.episodes import Episodes
+from jfenv.simulators.protocol import Outcomes
+from jfenv.verdicts.verdict import Escape, Verdict
+
+_HEADER = struct.Struct("<16sI")
+
+
+class Journal:
+    """An append-only file. An entry that a kill cut short is dropped."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._places: dict[bytes, tuple[int, int]] = {}
+        with writing(path):
+            self._file = path.open("a+b", buffering=0)
+            size, end = path.stat().st_size, 0
+            while end + _HEADER.size <= size:
+                self._file.seek(end)
+                key, length = _HEADER.unpack(self._file.read(_HEADER.size))
+                if end + _HEADER.size + length > size:
+                    break
+                self._places[key] = end + _HEADER.size, length
+                end += _HEADER.size + length
+            self._file.truncate(end)
+
+    @staticmethod
+    def key(*question: Any) -> bytes:
+        return hashlib.blake2b(json.dumps(question, default=_plain).encode(), digest_size=16).digest()
+
+    def get(self, key: bytes) -> Any:
+        """The answer from an earlier attempt at this run, or None."""
+        if key not in self._places:
+            return None
+        start, length = self._places[key]
+        self._file.seek(start)
+        try:
+            text = zlib.decompressobj().decompress(self._file.read(length), MAX_BYTES)
+            return json.loads(text, object_hook=_restored)
+        except (zlib.error, ValueError, TypeError):
+            return None  # damaged, so it is simulated again
+
+    def put(self, key: bytes, answer: Any) -> None:
+        body = zlib.compress(json.dumps(answer, default=_plain).encode(), 1)
+        entry = memoryview(_HEADER.pack(key, len(body)) + body)
+        with writing(self.path):
+            while entry:
+                entry = entry[self._file.write(entry) :]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+@cache
+def _verdicts() -> TypeAdapter[list[Verdict | str | None]]:
+    return TypeAdapter(list[Verdict | str | None])
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Episodes | Outcomes):
+        return {f"<{type(value).__name__}>": vars(value)}
+    if isinstance(value, Verdict | Escape):
+        return vars(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray):
+        return dict(value)
+    if value.dtype == object:
+        return {"<verdicts>": value.tolist()}
+    return {"<array>": [value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]}
+
+
+def _restored(table: dict[str, Any]) -> Any:
+    match table:
+        case {"<array>": [dtype, shape, data]}:
+            return np.frombuffer(base64.b64decode(data), dtype).reshape(shape).copy()
+        case {"<verdicts>": verdicts}:
+            return np.array(_verdicts().validate_python(verdicts), dtype=object)
+        case {"<Episodes>": columns}:
+            return Episodes(**columns)
+        case {"<Outcomes>": columns}:
+            return Outcomes(**columns)
+    return table

@@ -1,0 +1,125 @@
+"""A run's folder while it is written: whatever happens, what was saved stays readable."""
+
+import os
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from jfenv.errors import InputError
+from jfenv.formats.counterexample import Counterexample, Failure
+from jfenv.formats.files import UNFINISHED, write_text, writing
+from jfenv.formats.journal import Journal
+from jfenv.formats.result import (
+    ADVERSARIES,
+    COUNTEREXAMPLES,
+    EPISODES,
+    FAILURES,
+    PRESET,
+    REPORT,
+    RESULT,
+    Result,
+)
+
+RUNS = Path("runs")
+JOURNAL, LOCK = ".journal", ".lock"
+_NAMES = (RESULT, EPISODES, REPORT, COUNTEREXAMPLES, FAILURES, PRESET, ADVERSARIES, JOURNAL)
+
+
+class RunFolder:
+    """Held by one process at a time. `earlier` is what it had when a resumed run opened it."""
+
+    def __init__(self, path: Path, resume: bool) -> None:
+        self.path, self._resume = path, resume
+        self.earlier: Result | None = None
+        self._listed: set[object] = set()
+        self._closing = ExitStack()
+
+    def __enter__(self) -> Self:
+        from filelock import FileLock, Timeout
+
+        if any(path.exists() and not path.is_dir() for path in (self.path, *self.path.parents)):
+            raise InputError(f"{self.path} cannot be a run folder: a file is in the way")
+        with ExitStack() as closing:
+            with writing(self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+                try:
+                    closing.enter_context(FileLock(self.path / LOCK, blocking=False))
+                except Timeout:
+                    raise InputError(f"another run is writing to {self.path}") from None
+            closing.callback((self.path / LOCK).unlink, missing_ok=True)
+            if taken := [name for name in _NAMES if (self.path / name).exists()]:
+                if not self._resume:
+                    raise InputError(
+                        f"{self.path} already holds a run ({taken[0]}): choose another --out, or add --resume"
+                    )
+                self.earlier = Result.load(self.path)
+            self._closing = closing.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing.close()
+
+    def begin(self, result: Result) -> Journal:
+        """Make this a run folder, or tidy what a kill left in it."""
+        if self.earlier is None:
+            result.save(self.path / RESULT)
+        else:
+            with writing(self.path):
+                for scratch in (*self.path.glob(f".*{UNFINISHED}"), *self.path.glob(f"*/.*{UNFINISHED}")):
+                    scratch.unlink()
+            self._write_failures(self.earlier.failures)
+        journal = Journal(self.path / JOURNAL)
+        self._closing.callback(journal.close)
+        return journal
+
+    def add_failures(self, failures: list[Failure]) -> None:
+        fresh = [failure for failure in failures if failure.key not in self._listed]
+        if fresh:
+            self._listed.update(failure.key for failure in fresh)
+            with writing(self.path / FAILURES), (self.path / FAILURES).open("a", encoding="utf-8") as file:
+                file.write(_lines(fresh))
+                file.flush()
+                os.fsync(file.fileno())
+
+    def add_counterexample(self, counterexample: Counterexample) -> None:
+        counterexample.save(self.path / counterexample.file)
+
+    def save(self, result: Result) -> None:
+        """result.json alone while a run goes on, and all else once it has stopped."""
+        if result.state == "finished":
+            self._write_failures(result.failures)
+        if result.state != "running" and result.table is not None:
+            result.table.write(self.path / EPISODES)
+        result.save(self.path / RESULT)
+        if result.state == "finished":
+            (self.path / JOURNAL).unlink(missing_ok=True)
+
+    def abandon(self) -> None:
+        """Leave no run behind where nothing was simulated, so that the same command can be tried again."""
+        if self.earlier is None:
+            with suppress(OSError):
+                for name in (JOURNAL, RESULT, LOCK):
+                    (self.path / name).unlink(missing_ok=True)
+                self.path.rmdir()
+
+    def _write_failures(self, failures: list[Failure]) -> None:
+        write_text(self.path / FAILURES, _lines(failures))
+        self._listed = {failure.key for failure in failures}
+
+
+def _lines(failures: list[Failure]) -> str:
+    return "".join(failure.model_dump_json() + "\n" for failure in failures)
+
+
+def vacant(path: Path) -> Path:
+    """`path`, unless a result is already saved there."""
+    if path.exists():
+        raise InputError(f"{path} already exists: choose another --out")
+    return path
+
+
+def default_folder(command: str, *, latest: bool = False) -> Path:
+    """A new numbered folder under runs/, or the latest one."""
+    numbers = (path.name.removeprefix(f"{command}-") for path in RUNS.glob(f"{command}-*"))
+    last = max((int(number) for number in numbers if number.isdecimal()), default=0)
+    return RUNS / f"{command}-{max(last, 1) if latest else last + 1}"

@@ -1,0 +1,14 @@
+"""Plain text for a terminal."""
+
+from collections.abc import Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str = "  ") -> list[str]:
+    """Rows as aligned lines. The columns in `right` hold numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = [f"{'>' if place in right else '<'}{width}" for place, width in enumerate(widths)]
+    return [indent + "  ".join(map(format, row, aligned)).rstrip() for row in rows]

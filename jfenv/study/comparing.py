@@ -1,0 +1,191 @@
+"""`compare`: fidelities side by side, or two drivers on the same cases."""
+
+import math
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from jfenv.errors import InputError
+from jfenv.formats.counterexample import DriverRecord, batches
+from jfenv.formats.episode_table import fidelity_label
+from jfenv.formats.files import Record
+from jfenv.formats.rate import Rate
+from jfenv.formats.text import columns
+from jfenv.scenarios.manoeuvres import TICK
+from jfenv.sim.episodes import Episodes
+from jfenv.study import inner
+from jfenv.study.conduct import prepare, working
+from jfenv.study.hunt import Hunt
+from jfenv.study.ledger import Batch, affordable
+from jfenv.study.outer import metered, probe
+from jfenv.study.session import CHEAP_PRESETS, Progress, Session
+from jfenv.study.settings import Settings
+from jfenv.study.tasks import is_black_box, setting_for
+from jfenv.tuning.compare import compare
+from jfenv.tuning.results import Comparison
+from jfenv.tuning.samples import blamed
+
+FINDING = 0.55  # of the budget, for the episodes that fidelities are compared on
+RANDOM, SEARCHING = 0.4, 0.35  # of each driver's budget; the rest replays the other's failures
+MOST_RANDOM = 5000  # episodes a scenario, since their paths are held
+SIGNIFICANT = 0.05
+
+
+def compare_fidelities(settings: Settings, progress: Progress | None = None) -> Comparison:
+    """Each fidelity against the reference, on failures and near misses found at the reference."""
+    wanted = settings.fidelity
+    settings, built = prepare("compare", replace(settings, fidelity=()))
+    first = built[0][0]
+    if is_black_box(first) and not wanted:
+        raise InputError("give the fidelities of the black box to compare, each as --fidelity knob=value")
+    fidelities = {}
+    for fidelity in wanted or (*CHEAP_PRESETS, "reference"):
+        setting = setting_for(first, fidelity)
+        fidelities[fidelity if isinstance(fidelity, str) else fidelity_label(setting)] = setting
+    with working(settings, built) as workers:
+        session = Session("compare", settings, built, workers, progress=progress)
+        session.start("Looking for episodes near failure")
+        share = FINDING * session.ledger.budget / len(built)
+        samples = [
+            s for hunt in session.hunts for s in probe(session, hunt, "search", share, math.ceil(share))
+        ]
+        session.start("Comparing")
+        samples = metered(session, samples, "tuning")
+        comparison = compare(samples, fidelities, session.ledger.left, loss=settings.loss, seed=settings.seed)
+    return comparison.model_copy(update={"cost": round(session.ledger.spent, 6)})
+
+
+class Paired(Record):
+    """Two drivers on the same cases."""
+
+    cases: int
+    fixed: int  # the first driver fails, and the second does not
+    new: int  # the other way round
+    persisting: int  # both fail
+    p_value: float  # McNemar's exact test that fixed and new failures are equally likely
+
+    @classmethod
+    def of(cls, first: np.ndarray, second: np.ndarray) -> "Paired":
+        from scipy.special import bdtr
+
+        fixed, new = int((first & ~second).sum()), int((~first & second).sum())
+        p_value = min(2 * float(bdtr(min(fixed, new), fixed + new, 0.5)), 1.0) if fixed + new else 1.0
+        return cls(
+            cases=len(first), fixed=fixed, new=new, persisting=int((first & second).sum()), p_value=p_value
+        )
+
+
+class Contender(Record):
+    """One driver on the random cases."""
+
+    driver: DriverRecord
+    failure_rate: Rate
+    mean_speed: float  # m/s
+
+
+class DriverComparison(Paired):
+    """The totals over all cases: the random ones, and the failures that a search found for either driver."""
+
+    format: Literal[1] = 1
+    drivers: tuple[Contender, Contender]
+    random: Paired
+    scenarios: dict[str, Paired]
+    cost: float
+    warnings: list[str] = Field(default_factory=list)
+
+    def __str__(self) -> str:
+        first, second = (contender.driver.name for contender in self.drivers)
+        if self.p_value >= SIGNIFICANT:
+            verdict = f"No clear difference between {first} and {second}"
+        else:
+            verdict = f"{second} fails {'less' if self.fixed > self.new else 'more'} often than {first}"
+        groups = {**self.scenarios, "all": self, "the random ones": self.random}
+        rows = [["", "cases", "fixed", "new", "persisting", "p"]]
+        rows += [
+            [name, *map(str, (p.cases, p.fixed, p.new, p.persisting)), f"{p.p_value:.2g}"]
+            for name, p in groups.items()
+        ]
+        each = [["on the random cases", "mean speed", "failures"]]
+        each += [[c.driver.name, f"{c.mean_speed:.1f} m/s", str(c.failure_rate)] for c in self.drivers]
+        heading = f"{verdict}: {self.fixed} fixed, {self.new} new and {self.persisting} persisting failures."
+        return "\n".join([heading, "", *columns(rows, right=range(1, 6)), "", *columns(each)])
+
+
+def compare_drivers(settings: Settings, progress: Progress | None = None) -> DriverComparison:
+    """Both drivers on the same random cases, and each on the failures that a search finds for the other."""
+    if len(settings.driver) != 2:
+        raise InputError(f"compare takes one driver or two, not {len(settings.driver)}")
+    if len(settings.fidelity) > 1:
+        raise InputError("compare takes two drivers or several fidelities, not both")
+    prepared = [prepare("compare", replace(settings, driver=(driver,))) for driver in settings.driver]
+    budget = min(own.budget or 0 for own, _ in prepared) / (2 if settings.budget else 1)
+    scenarios = len(prepared[0][1])
+    count = min(settings.uniform or affordable(RANDOM * budget / scenarios, 1), MOST_RANDOM)
+    if not 1 <= count * scenarios <= budget:
+        raise InputError(
+            f"a budget of {2 * budget:g} does not cover {max(count, 1)} random cases a scenario, twice"
+        )
+    with working(prepared[0][0], [*prepared[0][1], *prepared[1][1]]) as workers:
+        sessions = [
+            Session("compare", replace(own, budget=budget), built, workers, progress=progress)
+            for own, built in prepared
+        ]
+        random = [_on_random_cases(session, count) for session in sessions]
+        for session in sessions:
+            for hunt in session.hunts:
+                hunt.held = max(session.ledger.left - SEARCHING * budget, 0)
+            inner.search(session, [inner.Searchers(session, hunt) for hunt in session.hunts])
+        fails = [{name: [blamed(batch.outcomes)] for name, batch in own.items()} for own in random]
+        for own, other in ((0, 1), (1, 0)):
+            sessions[other].start("Trying the other driver's failures")
+            hunts = {hunt.simulator.name: hunt for hunt in sessions[other].hunts}
+            for name, episodes in batches(
+                sessions[own].findings.failures[: affordable(sessions[other].ledger.left, 1)]
+            ):
+                fails[own][name].append(np.ones(len(episodes), bool))
+                fails[other][name].append(blamed(_at_the_reference(hunts[name], episodes).outcomes))
+
+    def paired(names: Any, part: slice = slice(None)) -> Paired:
+        return Paired.of(*(np.concatenate([f for name in names for f in own[name][part]]) for own in fails))
+
+    first, second = (
+        _contender(session, list(own.values())) for session, own in zip(sessions, random, strict=True)
+    )
+    slower, faster = sorted((first, second), key=lambda contender: contender.mean_speed)
+    gap = 1 - slower.mean_speed / (faster.mean_speed or 1)
+    return DriverComparison(
+        **dict(paired(fails[0])),
+        drivers=(first, second),
+        random=paired(fails[0], slice(1)),
+        scenarios={name: paired([name]) for name in fails[0]},
+        cost=round(sum(session.ledger.spent for session in sessions), 6),
+        warnings=[f"{slower.driver.name} drives {gap:.0%} slower, which alone avoids failures"]
+        if gap > 0.05
+        else [],
+    )
+
+
+def _on_random_cases(session: Session, count: int) -> dict[str, Batch]:
+    session.start("Trying random episodes")
+    cases = {}
+    for hunt in session.hunts:
+        episodes = hunt.uniform_episodes(count, np.random.default_rng(session.seed_for("uniform", hunt)))
+        cases[hunt.simulator.name] = _at_the_reference(hunt, episodes, paths=True)
+        session.tick()
+    return cases
+
+
+def _at_the_reference(hunt: Hunt, episodes: Episodes, paths: bool = False) -> Batch:
+    return hunt.ledger.simulate(hunt.simulator, "comparing", episodes, hunt.reference, paths=paths)
+
+
+def _contender(session: Session, random: list[Batch]) -> Contender:
+    paths = [batch.outcomes.paths[:, :, 0] for batch in random if batch.outcomes.paths is not None]
+    steps = np.concatenate([np.linalg.norm(np.diff(path, axis=1), axis=2).ravel() for path in paths])
+    fails = np.concatenate([blamed(batch.outcomes) for batch in random])
+    driver: Any = next(iter(session.tasks.values())).driver
+    return Contender(
+        driver=driver, failure_rate=Rate.of(fails.sum(), len(fails)), mean_speed=np.nanmean(steps) / TICK
+    )

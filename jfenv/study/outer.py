@@ -1,0 +1,181 @@
+"""The outer loop (eq. 2): by itself, and joined to the inner one."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from jfenv.errors import InputError
+from jfenv.falsifiers.base import make_falsifier
+from jfenv.formats.preset import save_preset
+from jfenv.formats.result import PRESET
+from jfenv.scenarios import list_scenarios
+from jfenv.sim.episodes import Episodes
+from jfenv.simulators.protocol import Outcomes
+from jfenv.study.findings import Findings
+from jfenv.study.hunt import Hunt
+from jfenv.study.inner import Searchers, falsify, measure_rate, search, uniform_count
+from jfenv.study.ledger import Metered
+from jfenv.study.session import Session
+from jfenv.study.tasks import build, is_black_box
+from jfenv.tuning.samples import Sample, near_boundary
+from jfenv.tuning.tuner import Tuner
+
+JOINT_ROUNDS, TUNE_ROUNDS = 8, 20  # at most, unless the user says how many
+# Shares of the joint loop's budget, each with the most that a scenario needs however large the budget is.
+SCORING, MOST_EVALUATED = 0.2, 120  # the evaluation set, at the reference and at each fidelity tried
+ROUND_SEARCH = 0.25
+VALIDATING, MOST_VALIDATING = 0.1, 150
+# Shares of the outer loop's budget, when it runs alone.
+FINDING, TUNING = 0.3, 0.35
+
+
+def probe(session: Session, hunt: Hunt, purpose: str, allowance: float, size: int) -> list[Sample]:
+    """Up to `size` failures and near misses from a fresh search at the reference, favouring no fidelity."""
+    seed, limit = session.seed_for(purpose, hunt), session.ledger.spent + allowance
+    falsifier = make_falsifier("search", hunt.simulator, seed=seed, simulations=max(int(allowance), 1))
+    parts: list[Sample] = []
+    while (room := limit - session.ledger.spent) >= 1 and hunt.findings.wanted > 0:
+        cost, found = hunt.step(falsifier, hunt.reference, room, phase=purpose, keep=size)
+        if not cost:
+            break
+        parts += found
+        if sum(map(len, parts)) > 4 * size:
+            parts = [_boundary(parts, 2 * size)]
+    return [_boundary(parts, size)] if parts else []
+
+
+def _boundary(parts: list[Sample], size: int) -> Sample:
+    outcomes = Outcomes.join([part.reference for part in parts])
+    return Sample(parts[0].simulator, Episodes.join([part.episodes for part in parts]), outcomes)[
+        near_boundary(outcomes, size)
+    ]
+
+
+def metered(session: Session, samples: list[Sample], phase: str) -> list[Sample]:
+    """The samples, such that whatever replays them is charged."""
+    meters: list[Any] = [Metered(sample.simulator, session.ledger, phase) for sample in samples]
+    return [replace(sample, simulator=meter) for sample, meter in zip(samples, meters, strict=True)]
+
+
+def _tuner(session: Session) -> Tuner:
+    settings = session.settings
+    simulators: list[Any] = [hunt.simulator for hunt in session.hunts]
+    return Tuner(simulators, max_cost=settings.max_cost, loss=settings.loss, seed=settings.seed)
+
+
+def _free(session: Session) -> float:
+    return max(session.hunts[0].free, 0.0)
+
+
+def _conclude(session: Session, tuner: Tuner, unseen: list[Sample]) -> None:
+    """Validate the tuner's choice, adopt it, and save it as a preset."""
+    tuner.validate(metered(session, unseen, "validating"), _free(session))
+    session.tuning = tuning = tuner.result()
+    advice = tuning.recommendation
+    for hunt in session.hunts:
+        hunt.adaptive.adopt(advice.fidelities.get(hunt.simulator.name, advice.fidelity))
+    if session.folder is not None:
+        evidence = {
+            "reason": advice.reason,
+            "validation": [v.model_dump(mode="json") for v in tuning.validation],
+        }
+        save_preset(session.folder.path / PRESET, advice.fidelity, advice.fidelities, evidence)
+
+
+def _warn_of_rounds(session: Session, tuner: Tuner) -> None:
+    wanted, done = session.settings.rounds, len(tuner.trials)
+    if wanted is not None and done < wanted and tuner.suggest() is not None:
+        session.warnings.append(f"tuning stopped after {done} of {wanted} rounds, for lack of budget")
+
+
+def joint(session: Session) -> None:
+    """Each round, search at the fidelity that GP-UCB picks, and score it on what the search has turned up."""
+    settings, hunts, budget = session.settings, session.hunts, session.ledger.budget
+    nothing_cheaper = is_black_box(hunts[0].simulator) and hunts[0].adaptive.fidelity == hunts[0].reference
+    if settings.fidelity or not hunts[0].simulator.knobs or (nothing_cheaper and settings.max_cost < 1):
+        return falsify(session)
+    tuner, rounds = _tuner(session), settings.rounds or JOINT_ROUNDS
+    evaluated = min(SCORING * budget / len(hunts) / (1 + rounds * settings.max_cost * 0.6), MOST_EVALUATED)
+    keep = max(round(evaluated / (rounds + 1)), 1)
+    for sample in metered(session, measure_rate(session, uniform_count(session, budget), keep), "tuning"):
+        tuner.add(sample)
+    searchers = [Searchers(session, hunt) for hunt in hunts]
+
+    for number in range(1, rounds + 1):
+        session.start(f"Searching and tuning, round {number}")
+        if session.findings.wanted <= 0 or (fidelity := tuner.suggest()) is None:
+            break
+        share = min(ROUND_SEARCH * budget / len(hunts), 4 * MOST_EVALUATED) / rounds
+        for searcher in searchers:
+            spent, samples = searcher.hunt.step(searcher.main, fidelity, share, keep=keep)
+            cost = spent
+            while cost and spent + cost <= share and session.findings.wanted > 0:
+                cost, _ = searcher.hunt.step(searcher.main, fidelity, share - spent)
+                spent += cost
+            for sample in metered(session, samples, "tuning"):
+                tuner.add(sample, _free(session) / 2)
+        if tuner.score(fidelity, _free(session)) is None or (settings.rounds is None and tuner.converged):
+            break
+
+    if tuner.trials:
+        session.start("Checking the fidelity on new episodes")
+        allowance = min(VALIDATING * budget / len(hunts), MOST_VALIDATING) / 2
+        unseen = [
+            s for hunt in hunts for s in probe(session, hunt, "validating", allowance, math.ceil(allowance))
+        ]
+        _conclude(session, tuner, unseen)
+        if session.findings.wanted > 0:
+            _warn_of_rounds(session, tuner)
+    elif session.findings.wanted > 0:
+        session.warnings.append("the budget was too small to tune the fidelity")
+    return search(session, searchers)
+
+
+def tune(session: Session) -> None:
+    """The outer loop alone, on episodes near the boundary that a search at the reference has found."""
+    settings, hunts, budget = session.settings, session.hunts, session.ledger.budget
+    tuner, rounds = _tuner(session), settings.rounds or TUNE_ROUNDS
+    expected = rounds if settings.rounds else rounds / 2  # it usually settles early, and below the cap
+    size = max(int(TUNING * budget / len(hunts) / (expected * settings.max_cost)), 1)
+    samples = measure_rate(session, uniform_count(session, budget), size // 4)
+    session.start("Looking for episodes near failure")
+    for hunt in hunts:
+        samples += probe(session, hunt, "search", max(FINDING * budget / len(hunts), 1), size - size // 4)
+    for sample in metered(session, samples, "tuning"):
+        tuner.add(sample)
+    if not tuner.samples:
+        session.ledger.require_a_result()
+
+    limit = session.ledger.spent + (TUNING + 0.1) * budget
+    for number in range(1, rounds + 1):
+        session.start(f"Tuning, round {number}")
+        fidelity, allowance = tuner.suggest(), min(limit - session.ledger.spent, _free(session))
+        if fidelity is None or tuner.score(fidelity, allowance) is None:
+            break
+        if settings.rounds is None and tuner.converged:
+            break
+    if not tuner.trials:
+        raise InputError(f"a budget of {budget:g} is too small to score even one fidelity")
+    _warn_of_rounds(session, tuner)
+
+    session.start("Checking the fidelity on new episodes")
+    checked = [*hunts, *_stranger(session)]
+    allowance = min(_free(session), FINDING * 2 * budget) / len(checked) * 0.6
+    _conclude(
+        session, tuner, [s for h in checked for s in probe(session, h, "validating", allowance, 2 * size)]
+    )
+
+
+def _stranger(session: Session) -> list[Hunt]:
+    """A hunt on a built-in scenario that tuning has not seen, where the driver can drive one."""
+    first = session.hunts[0].simulator
+    for name in [] if is_black_box(first) else list_scenarios():
+        if name not in session.tasks:
+            settings = replace(session.settings, scenario=(name,), parameters=None, constraints=())
+            try:
+                [(simulator, _)] = build(settings)
+            except InputError:
+                continue
+            if simulator.batched == first.batched:
+                return [session.hunt_on(simulator, Findings(settings, session.ledger, {name: {}}, None))]
+    return []

@@ -1,0 +1,227 @@
+"""One run while it is under way: its simulators, its books, and the result as it now stands."""
+
+import math
+import platform
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from jfenv.formats.counterexample import Task
+from jfenv.formats.journal import Journal
+from jfenv.formats.rate import Rate
+from jfenv.formats.result import Mode, Result, ScenarioResult, shown
+from jfenv.formats.run_folder import RunFolder
+from jfenv.study.dispatch import Dispatched
+from jfenv.study.findings import Findings
+from jfenv.study.hunt import REPEAT, UNCONFIRMED, Hunt
+from jfenv.study.ledger import Ledger
+from jfenv.study.reading import described
+from jfenv.study.settings import Settings
+from jfenv.study.tasks import is_black_box, setting_for
+from jfenv.study.workers import Workers
+from jfenv.tuning.adaptive import AdaptiveFidelity
+from jfenv.tuning.results import Tuning
+
+SAVE_EVERY = 5.0  # s
+CHEAP_PRESETS = ("low", "medium", "high")
+NOT_REPRODUCED = "highway-env did not reproduce it"
+_PACKAGES = ("jfenv", "highway-env", "gymnasium", "stable-baselines3", "torch", "numpy", "numba", "botorch")
+
+# What is being done, the share of it that is done, and the number of distinct failures.
+Progress = Callable[[str, float, int], None]
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+
+
+class Session:
+    """The state that the loops share. Its settings have a budget."""
+
+    def __init__(
+        self,
+        command: Any,
+        settings: Settings,
+        built: list[tuple[Any, Task]],
+        workers: Workers,
+        folder: RunFolder | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        assert settings.budget is not None
+        self.command, self.settings, self.workers, self.folder = command, settings, workers, folder
+        self.tasks = {simulator.name: task for simulator, task in built}
+        self.ledger = Ledger(settings.budget)
+        self.journal: Journal | None = None
+        self.tuning: Tuning | None = None
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+        self.checkpoints: list[Callable[[], None]] = []  # each saves what the journal does not hold
+        self._progress, self._doing = progress, ""
+        self._began = self._saved = time.monotonic()
+        self._versions = versions()
+        shared = {
+            "run_folder": str(folder.path.resolve()) if folder else None,
+            "run_seed": settings.seed,
+            "versions": self._versions,
+        }
+        context = {name: {"task": task, **shared} for name, task in self.tasks.items()}
+        self.findings = Findings(settings, self.ledger, context, folder)
+        self.hunts = [self.hunt_on(simulator, self.findings) for simulator, _ in built]
+
+    def begin(self) -> None:
+        """Start writing to the run's folder."""
+        if self.folder is not None:
+            self.journal = self.folder.begin(self.result("running"))
+            for hunt in self.hunts:
+                hunt.simulator.journal = self.journal
+
+    def hunt_on(self, simulator: Any, findings: Findings) -> Hunt:
+        settings, ladder = self.settings, None
+        if settings.fidelity:
+            ladder = [setting_for(simulator, settings.fidelity[0])]
+        elif not is_black_box(simulator):
+            presets = (simulator.setting(preset) for preset in CHEAP_PRESETS)
+            ladder = [preset for preset in presets if simulator.cost(preset) <= settings.max_cost]
+        adaptive = AdaptiveFidelity(simulator, ladder, fixed=bool(settings.fidelity))
+        dispatched = Dispatched(simulator, self.workers, self.journal)
+        return Hunt(
+            dispatched, self.ledger, findings, adaptive, count_all=settings.count == "all", tick=self.tick
+        )
+
+    def seed_for(self, purpose: str, hunt: Hunt) -> int:
+        """Each purpose and scenario has a stream of its own."""
+        name = f"{purpose} {hunt.simulator.name}".encode()
+        return int(np.random.SeedSequence([self.settings.seed, *name]).generate_state(1)[0] >> 1)
+
+    def start(self, doing: str) -> None:
+        self._doing = doing
+        self.tick()
+
+    def tick(self) -> None:
+        """Show progress, and now and then save it."""
+        self.findings.collect()
+        if self._progress is not None:
+            done = max(
+                self.ledger.spent / self.ledger.budget,
+                len(self.findings) / (self.settings.failures or math.inf),
+            )
+            self._progress(self._doing, min(done, 1.0), len(self.findings))
+        if self.folder is not None and time.monotonic() - self._saved > SAVE_EVERY:
+            self.save("running")
+
+    def save(self, state: str) -> Result:
+        result = self.result(state)
+        if self.folder is not None:
+            for checkpoint in self.checkpoints:
+                checkpoint()
+            self.folder.save(result)
+        self._saved = time.monotonic()
+        return result
+
+    def salvage(self, state: str, reason: str) -> Result:
+        """Save what can be saved of a run that has stopped early."""
+        self.warnings.append(reason)
+        result = self.result(state)
+        if self.folder is not None and not self.ledger.table.batches:
+            self.folder.abandon()
+        elif self.folder is not None:
+            with suppress(Exception):  # what stopped the run matters more, and may be the cause of this too
+                self.save(state)
+        return result
+
+    def result(self, state: Any) -> Result:
+        ledger, hunts, failures = self.ledger, self.hunts, self.findings.failures
+        fidelities = {hunt.simulator.name: hunt.adaptive.fidelity for hunt in hunts}
+        ended = list(fidelities.values())
+        fidelity = self.tuning.recommendation.fidelity if self.tuning else max(ended, key=ended.count)
+        tally = sum(
+            (hunt.tally for hunt in hunts), Counter({NOT_REPRODUCED: len(self.findings.not_reproduced)})
+        )
+        modes = Counter((failure.scenario, failure.mode) for failure in failures)
+        return Result(
+            command=self.command,
+            state=state,
+            fidelity=fidelity,
+            fidelities={name: own for name, own in fidelities.items() if own != fidelity},
+            fidelity_cost=max(hunt.simulator.cost(fidelity) for hunt in hunts),
+            budget=ledger.budget,
+            cost=min(round(ledger.spent, 6), ledger.budget)
+            if ledger.spent < ledger.budget + 1e-6
+            else ledger.spent,
+            costs={purpose: round(cost, 6) for purpose, cost in ledger.costs.items()},
+            simulations=sum(ledger.simulations.values()),
+            seconds=round(time.monotonic() - self._began, 2),
+            distinct_failures=len(failures),
+            modes=[Mode(scenario=s, mode=mode, distinct_failures=n) for (s, mode), n in modes.most_common()],
+            counterexamples=shown(self.findings.counterexamples),
+            rejected={reason: n for reason, n in tally.most_common() if reason not in (REPEAT, UNCONFIRMED)},
+            unjudged={reason: tally[reason] for reason in (REPEAT, UNCONFIRMED) if tally[reason]},
+            undecided=sum(hunt.undecided for hunt in hunts),
+            uniform=_rate(*np.sum([hunt.uniform for hunt in hunts], axis=0)),
+            error_count=ledger.error_count,
+            errors=ledger.errors,
+            warnings=[*self.warnings, *self._cautions(state)],
+            notes=[
+                *self.notes,
+                *(f"{h.simulator.name}: {r.reason}" for h in hunts for r in h.adaptive.rises),
+            ],
+            driver=next(iter(self.tasks.values())).driver,
+            scenarios={hunt.simulator.name: self._scenario(hunt) for hunt in hunts},
+            tuning=self.tuning.model_dump(mode="json") if self.tuning else None,
+            settings=described(self.settings),
+            versions=self._versions,
+            failures=failures,
+            table=ledger.table,
+            folder=self.folder.path if self.folder else None,
+        )
+
+    def _scenario(self, hunt: Hunt) -> ScenarioResult:
+        name = hunt.simulator.name
+        return ScenarioResult(
+            task=self.tasks[name],
+            simulations=self.ledger.simulations[name],
+            distinct_failures=sum(failure.scenario == name for failure in self.findings.failures),
+            uniform=_rate(*hunt.uniform),
+            lowest_robustness=hunt.lowest if math.isfinite(hunt.lowest) else None,
+            convergence=hunt.convergence,
+            batches=hunt.batches,
+            adaptation=hunt.adaptive.summary().model_dump(mode="json"),
+        )
+
+    def _cautions(self, state: str) -> list[str]:
+        cautions, ledger = [], self.ledger
+        total = sum(ledger.simulations.values())
+        if ledger.error_count:
+            first = ledger.errors[0]
+            cautions.append(
+                f"{ledger.error_count} of {total} calls of the black box gave no result, and count as neither a "
+                f"pass nor a failure; the first, with params={first.params}: {first.message}"
+            )
+        if undecided := sum(hunt.undecided for hunt in self.hunts):
+            cautions.append(
+                f"the spec was undecided in {undecided:,} of {total:,} episodes, "
+                "which ended inside one of its windows"
+            )
+        if self.tuning and not self.tuning.recommendation.good_enough:
+            cautions.append(self.tuning.recommendation.reason)
+        if lost := len(self.findings.not_reproduced):
+            cautions.append(f"highway-env did not reproduce {lost} of the failures, which were left out")
+        if (
+            state == "finished"
+            and not len(self.findings)
+            and any(hunt.tally[UNCONFIRMED] for hunt in self.hunts)
+        ):
+            cautions.append("some violations were seen but not confirmed: give a larger budget")
+        return cautions
+
+
+def _rate(failures: int, episodes: int, unjudged: int) -> Rate:
+    """Episodes whose escapes were not tried might yet be failures, so they widen the interval upwards."""
+    return Rate.of(failures, episodes).model_copy(
+        update={"high": Rate.of(failures + unjudged, episodes).high}
+    )

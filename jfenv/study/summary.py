@@ -1,0 +1,204 @@
+"""Results in a few plain lines."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from jfenv.formats.episode_table import fidelity_label
+from jfenv.formats.rate import Rate
+from jfenv.formats.result import PRESET, REPORT, Result
+from jfenv.formats.text import columns, counted
+from jfenv.tuning.analysis.results import Analysis
+from jfenv.tuning.results import Comparison
+
+MOST_MODES = 12
+
+
+def headline(result: Result) -> str:
+    who = result.driver.name if result.driver else "The black box"
+    if not result.distinct_failures:
+        return f"{who}: no failure found in {counted(result.simulations, 'simulation')}."
+    kind = "confirmed violation" if result.settings.get("count") == "all" else "failure"
+    found = counted(result.distinct_failures, f"distinct {kind}")
+    if not result.driver:
+        return f"{who} violates its spec: {found} in {counted(result.simulations, 'simulation')}."
+    ways = counted(len({mode.mode for mode in result.modes}), "way")
+    return f"{who} fails in {ways}: {found}, confirmed at the reference fidelity."
+
+
+def summarize(result: Result) -> list[str]:
+    """What was found, how far to trust it, what it cost, and what to look at next."""
+    lines = [] if result.state == "finished" else [f"This run is not finished ({result.state}). So far:"]
+    if result.command == "tune":
+        lines += _trials(result)
+    else:
+        lines += [headline(result), *_modes(result)]
+    facts = [*_search(result), *_fidelity(result)]
+    spent = f"{result.cost:,.0f} of {result.budget:,.0f} reference simulations"
+    facts.append(["Cost", f"{spent}, for {counted(result.simulations, 'episode')} in {result.seconds:.0f} s"])
+    return [*lines, "", *columns([*facts, *_next(result)], indent="")]
+
+
+def _modes(result: Result) -> list[str]:
+    if not result.modes:
+        return []
+    files = {(case.scenario, case.mode): Path(case.file).name for case in reversed(result.counterexamples)}
+    rows = [["scenario", "what happens", "distinct", "example"]]
+    order = list(result.scenarios)
+    for mode in sorted(result.modes[:MOST_MODES], key=lambda mode: order.index(mode.scenario)):
+        rows.append(
+            [
+                mode.scenario,
+                mode.mode,
+                f"{mode.distinct_failures:,}",
+                files.get((mode.scenario, mode.mode), ""),
+            ]
+        )
+    more = len(result.modes) - MOST_MODES
+    return ["", *columns(rows, right=(2,)), *([f"  and {more} rarer"] if more > 0 else [])]
+
+
+def _trials(result: Result) -> list[str]:
+    if result.tuning is None:
+        return []
+    tuning = result.tuning
+    rows = [["the best for their cost", "cost", "loss", "recall", "precision"]]
+    for trial in (tuning["trials"][index] for index in tuning["pareto"]):
+        rates = [f"{trial[name]['hits']} of {trial[name]['total']}" for name in ("recall", "precision")]
+        rows.append(
+            [fidelity_label(trial["fidelity"]), f"{trial['cost']:.3f}", f"{trial['loss']:.3g}", *rates]
+        )
+    return [tuning["recommendation"]["reason"], "", *columns(rows, right=(1, 2, 3, 4))]
+
+
+def _search(result: Result) -> list[list[str]]:
+    facts = []
+    if result.uniform.total:
+        facts.append(
+            ["Without search", f"{_share(result.uniform)} random episodes fail{_interval(result.uniform)}"]
+        )
+    clean = [name for name, scenario in result.scenarios.items() if not scenario.distinct_failures]
+    if result.command != "tune":
+        for name in clean if len(result.scenarios) > 1 or not result.distinct_failures else ():
+            scenario = result.scenarios[name]
+            nearest = scenario.lowest_robustness
+            margin = "" if nearest is None else f"; lowest robustness {nearest:.3g}"
+            facts.append(["None found", f"{name}, in {counted(scenario.simulations, 'simulation')}{margin}"])
+        for index, (reason, number) in enumerate(result.rejected.items()):
+            facts.append(["" if index else "Not counted", f"{counted(number, 'violation')}: {reason}"])
+    return facts
+
+
+def _fidelity(result: Result) -> list[list[str]]:
+    if not result.fidelity:
+        return []
+    price = (
+        "the reference"
+        if result.fidelity_cost == 1
+        else f"{result.fidelity_cost:.0%} of the reference's cost"
+    )
+    facts = [
+        ["Tuned fidelity" if result.tuning else "Fidelity", f"{fidelity_label(result.fidelity)} ({price})"]
+    ]
+    facts += [["", f"for {name}: {fidelity_label(own)}"] for name, own in result.fidelities.items()]
+    for unseen, where in ((False, "new episodes"), (True, "")):
+        checks = [c for c in (result.tuning or {}).get("validation", []) if c["unseen_scenario"] == unseen]
+        recall = Rate.of(*(sum(check["recall"][part] for check in checks) for part in ("hits", "total")))
+        if recall.total:
+            place = where or f"{checks[0]['scenario']}, which tuning did not see"
+            facts.append(["", f"shows {_share(recall)} reference failures on {place}{_interval(recall)}"])
+    return facts
+
+
+def _next(result: Result) -> list[list[str]]:
+    if result.folder is None:
+        return []
+    if result.state != "finished":
+        return [["Go on", f"repeat the command with --out {shlex.quote(str(result.folder))} --resume"]]
+    facts = [["Report", str(result.folder / REPORT)]]
+    if result.command == "tune":
+        facts.append(["Use it", f"jfenv falsify --fidelity {shlex.quote(str(result.folder / PRESET))}"])
+    for case in result.counterexamples[:1]:
+        facts.append(["Replay", shlex.join(case.replay_command(result.folder))])
+    return facts
+
+
+def summarize_comparison(comparison: Comparison) -> list[str]:
+    def share(rate: Rate) -> str:
+        return "-" if rate.value is None else f"{rate.value:.0%} ({rate.low:.0%}-{rate.high:.0%})"
+
+    rows = [["fidelity", "cost", "median error, m²", "recall", "precision"]]
+    rows += [
+        [r.name, f"{r.cost:.3f}", f"{r.median_mse:.3g}", share(r.recall), share(r.precision)]
+        for r in comparison.rows
+    ]
+    failed = [failed for cases in comparison.cases.values() for failed in cases.failed]
+    return [
+        f"On {len(failed):,} episodes near failure, of which {sum(failed):,} fail at the reference:",
+        "",
+        *columns(rows, right=(1, 2, 3, 4)),
+        "",
+        "Recall is the share of those failures that a fidelity shows, and precision the share of its own",
+        "that the reference confirms, with 95% intervals. Under fresh sensor noise, the reference itself",
+        f"shows {share(comparison.reference_recall)} of them.",
+    ]
+
+
+def summarize_analysis(analysis: Analysis) -> list[str]:
+    def row(title: str, values: Iterable[float | None]) -> list[str]:
+        return [title, *("-" if value is None else f"{value:.3g}" for value in values)]
+
+    names, constants, inner = (
+        list(analysis.lipschitz),
+        analysis.lipschitz.values(),
+        analysis.convergence.inner,
+    )
+    table = [
+        ["", *names],
+        row("1  Lipschitz constant of robustness, at least", (c.robustness.constant for c in constants)),
+        row("   and of the loss, at least", (c.loss.constant for c in constants)),
+        ["2  The search converged", *("yes" if n in inner and inner[n].converged else "no" for n in names)],
+        row("3  The constant C, at least", (c.constant for c in analysis.fidelity_constant.values())),
+    ]
+    for place, knobs in enumerate(zip(*analysis.sensitivity.values(), strict=True)):
+        title = f"{' ' if place else 4}  Sensitivity to {knobs[0].knob}, per {knobs[0].unit}"
+        table.append(row(title, (knob.slope for knob in knobs)))
+    size, regret = analysis.sample_size, analysis.regret
+    lines = [
+        f"The paper's theorems, measured at {fidelity_label(analysis.fidelity) or 'the only fidelity'}:",
+        "",
+        *columns(table, right=range(1, len(names) + 1), indent=""),
+        f"5  For epsilon {size.epsilon:g} and delta {size.delta:g}, n = {size.n:,} and "
+        f"N = n·K1·K2 = {size.total:,} episodes; the search ran {size.spent:,}.",
+    ]
+    if regret is None:
+        lines.append("6  There is no regret to measure: this run did not tune.")
+    else:
+        growth = f", growing as T^{regret.exponent:.2f}" if regret.exponent is not None else ""
+        rounds = counted(len(regret.cumulative), "round")
+        lines.append(f"6  Regret after {rounds} is {regret.cumulative[-1]:.3g}{growth}.")
+    return [*lines, "", *_stability(analysis)]
+
+
+def _stability(analysis: Analysis) -> list[str]:
+    facts: list[list[str]] = []
+    for name, found in analysis.stability.distinct_failures.items() if analysis.stability else ():
+        counts = ", ".join(map(str, found))
+        facts.append(
+            ["" if facts else "Other seeds", f"short searches of {name} find {counts} distinct failures"]
+        )
+    for title, name in (("Fresh noise", "fresh_noise"), ("Small changes", "small_changes")):
+        rates = [getattr(survival, name) for survival in analysis.survival]
+        if (pooled := Rate.of(sum(r.hits for r in rates), sum(r.total for r in rates))).total:
+            facts.append(
+                [title, f"{_share(pooled)} replays of counterexamples still fail{_interval(pooled)}"]
+            )
+    return columns(facts, indent="")
+
+
+def _share(rate: Rate) -> str:
+    return f"{rate.hits:,} of {rate.total:,}"
+
+
+def _interval(rate: Rate) -> str:
+    return f" (95% interval {rate.low:.1%} to {rate.high:.1%})"
