@@ -1,1 +1,1 @@
-"""Tables, plots, the HTML report, animations and export."""
+"""How results are shown: the HTML report, plots, animations and OpenSCENARIO."""

@@ -1,0 +1,132 @@
+"""report.html, and what a result shows in Jupyter. It is built from saved data alone."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from jfenv.formats.counterexample import Counterexample
+from jfenv.formats.files import write_text
+from jfenv.formats.result import Result
+from jfenv.report import colours, words
+from jfenv.report.plots import episodes, fidelity, search
+from jfenv.report.plots.panels import MARGINS, Panel, svg
+from jfenv.report.scene import Scene, Take, stage
+from jfenv.study.summary import counted, headline, summarize
+from jfenv.tuning.results import Tuning
+
+MORE_ANIMATED = 3  # counterexamples of a mode, after its first; the rest are listed
+
+
+@dataclass(frozen=True)
+class _Mode:
+    scenario: str
+    mode: str
+    distinct_failures: int
+    cases: list[Counterexample]
+
+
+def write_report(result: Result, path: str | Path) -> None:
+    """Write a run's report as one file."""
+    tuning = Tuning.model_validate(result.tuning) if result.tuning else None
+    page = _render(
+        "report.html",
+        result=result,
+        tuning=tuning,
+        modes=_modes(result),
+        parameter_panels=search.parameter_panels(result),
+        progress_panel=search.progress_panel(result),
+        front_panels=fidelity.front_panels(tuning) if tuning else [],
+        knob_panels=fidelity.knob_panels(tuning) if tuning else [],
+    )
+    write_text(Path(path), page)
+
+
+def result_html(result: Result) -> str:
+    """The summary that the command prints."""
+    return _render("result.html", lines=summarize(result))
+
+
+def counterexample_html(case: Counterexample) -> str:
+    """Its animation and facts, in a frame that keeps its styles apart from the notebook's."""
+    return _render("frame.html", page=_render("counterexample.html", case=case), case=case)
+
+
+def _modes(result: Result) -> list[_Mode]:
+    """The commonest first, among those that a careful driver would not share."""
+    cases = defaultdict(list)
+    for case in result.counterexamples:
+        cases[case.scenario, case.mode].append(case)
+    counts = {(mode.scenario, mode.mode): mode.distinct_failures for mode in result.modes}
+    # Simplifying a counterexample can change its mode, and a killed run may have saved more than it counted.
+    counts |= {key: len(found) for key, found in cases.items() if key not in counts}
+    modes = [_Mode(*key, count, cases[key]) for key, count in counts.items()]
+    return sorted(
+        modes, key=lambda mode: bool(mode.cases) and mode.cases[0].verdict.careful_satisfies is False
+    )
+
+
+def _render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader("jfenv.report")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    script = loader.get_source(environment, "player.js")[0]
+    environment.globals.update(
+        colours=colours,
+        words=words,
+        counted=counted,
+        headline=headline,
+        stage=stage,
+        motion=_motion,
+        case_panels=episodes.counterexample_panels,
+        margins=MARGINS,
+        more_animated=MORE_ANIMATED,
+        script=script,
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    )
+    environment.filters.update(image=_image, path=_path, number=words.number, percent=words.percent)
+    return environment
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _image(panel: Panel) -> str:
+    return f"data:image/svg+xml;base64,{_base64(svg(panel).encode())}"
+
+
+def _path(shapes: list[np.ndarray]) -> str:
+    return "".join("M" + " ".join(f"{x:.2f},{y:.2f}" for x, y in shape.tolist()) for shape in shapes)
+
+
+def _motion(scene: Scene, take: Take) -> dict[str, Any]:
+    """What the page's script needs of a take, with each vehicle only while it is near the view."""
+    near = (np.abs(take.poses[..., :2] - take.camera[:, None]) < scene.view / 2 + 15).all(axis=-1)
+    poses = (take.poses * (1, 1, 180 / np.pi)).round(2)
+    return {
+        "time": take.time.tolist(),
+        "corner": np.nan_to_num(take.camera - scene.view / 2).round(2).tolist(),
+        "speed": np.nan_to_num(take.speed).round(1)[:, None].tolist(),
+        "takeover": take.takeover,
+        "contact": take.contact,
+        "poses": {
+            int(vehicle): [
+                pose if seen else None
+                for pose, seen in zip(poses[:, vehicle].tolist(), near[:, vehicle], strict=True)
+            ]
+            for vehicle in np.flatnonzero(near.any(axis=0))
+        },
+    }

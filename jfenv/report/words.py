@@ -1,0 +1,128 @@
+"""The report's sentences."""
+
+import json
+import math
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from jfenv.formats.counterexample import Counterexample
+from jfenv.formats.episode_table import fidelity_label
+from jfenv.formats.rate import Rate
+from jfenv.formats.result import Result
+from jfenv.study.settings import INCIDENTAL, OPTIONS
+
+_MODELS = {"point-mass": "point masses", "kinematic": "kinematic cars", "dynamic": "cars with tyre dynamics"}
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "not measured"
+    return f"{value:,.0f}" if abs(value) >= 1000 and abs(value) < 1e9 else f"{value:.4g}"
+
+
+def percent(share: float) -> str:
+    """With the digits that tell it from 0% and from 100%."""
+    room = min(share, 1 - share)
+    return f"{share:.{max(1 - math.ceil(math.log10(100 * room)) + 1, 0) if room > 0 else 0}%}"
+
+
+def rate(saved: Rate | Mapping[str, Any]) -> str:
+    measured = Rate.model_validate(saved)
+    if measured.value is None:
+        return "not measured"
+    return f"{measured.hits:,} of {measured.total:,} ({percent(measured.low)} to {percent(measured.high)})"
+
+
+def fidelity(setting: Mapping[str, Any]) -> str:
+    """A driving fidelity in words; a black box's as it is."""
+    if set(setting) != {"hz", "model", "noise", "radius"} or str(setting["model"]) not in _MODELS:
+        return fidelity_label(setting).replace(",", ", ") or "the only one"
+    parts = [f"{setting['hz']} Hz", _MODELS[setting["model"]]]
+    if isinstance(setting["noise"], int | float) and setting["noise"] != 1:
+        parts.append(
+            f"{setting['noise']:.0%} of the sensor's noise" if setting["noise"] else "an ideal sensor"
+        )
+    if setting["radius"] is not None:
+        parts.append(f"traffic within {number(setting['radius'])} m")
+    return ", ".join(parts)
+
+
+def trust(result: Result) -> tuple[Rate, str]:
+    """The share of the reference's failures that the cheap fidelity showed, and on which episodes."""
+    if result.tuning and (unseen := _pooled(c["recall"] for c in result.tuning["validation"])).total:
+        return unseen, "on episodes that tuning did not see"
+    audits = (scenario.adaptation["recall"] for scenario in result.scenarios.values() if scenario.adaptation)
+    return _pooled(audits), "when they were replayed on it"
+
+
+def _pooled(rates: Iterable[Mapping[str, Any]]) -> Rate:
+    counts = [(rate["hits"], rate["total"]) for rate in rates]
+    return Rate.of(sum(hits for hits, _ in counts), sum(total for _, total in counts))
+
+
+def facts(case: Counterexample) -> dict[str, str]:
+    """What a reviewer asks of a counterexample, and the answers."""
+    verdict, said = case.verdict, {}
+    when = "" if verdict.time is None else f" at {verdict.time:.2f} s"
+    if verdict.closing_speed is not None:
+        speed = f"{verdict.closing_speed:.1f} m/s ({3.6 * verdict.closing_speed:.0f} km/h)"
+        side = f"The driver's {verdict.side}{' side' * (verdict.side in ('left', 'right'))}"
+        said["Contact"] = f"{side}{when}, closing at {speed}."
+    else:
+        said["Violation"] = f"{case.task.spec} is violated{when}, with robustness {number(case.robustness)}."
+    if verdict.cause:
+        said["Cause"] = sentence(verdict.cause)
+    if verdict.escape:
+        said["Escape"] = sentence(str(verdict.escape))
+    elif verdict.closing_speed is not None:
+        said["Escape"] = "No escape found." if case.status == "no-escape" else "None was tried."
+    if verdict.policy_could_escape is not None:
+        offered = (
+            "offered an escape too" if verdict.policy_could_escape else "offered no escape that was tried"
+        )
+        said["Own actions"] = f"The actions that the driver can choose from {offered}."
+    if verdict.careful_satisfies is not None:
+        outcome = "Meets the spec" if verdict.careful_satisfies else "Violates the spec too"
+        said["A careful driver"] = f"{outcome} on the same episode."
+    if case.status != "counts":
+        said["Status"] = f"{case.status}: it is shown only because this run counted all violations."
+    return said
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
+
+
+def replay_command(case: Counterexample) -> str:
+    """As typed in the run's folder."""
+    return shlex.join(case.replay_command(Path()))
+
+
+def study_file(result: Result) -> str | None:
+    """The run's settings as TOML, or None if one of them was an object in Python."""
+    settings = {
+        name: value
+        for name, value in result.settings.items()
+        if name in OPTIONS and name not in INCIDENTAL and result.command in OPTIONS[name].commands
+    }
+    if re.search(r'"<[^"]*>"', json.dumps(settings)):
+        return None
+    return "\n".join(
+        f"{name} = {_toml(value)}" for name, value in settings.items() if value not in (None, [], {})
+    )
+
+
+def _toml(value: Any) -> str:
+    """TOML has no null. Where one can occur, it means the same as leaving the key out."""
+    if isinstance(value, dict):
+        return (
+            "{"
+            + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items() if item is not None)
+            + "}"
+        )
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
