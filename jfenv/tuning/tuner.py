@@ -56,6 +56,10 @@ class Tuner:
         self._pool = self.space.under(pool, max_cost)
         if not self._pool:
             least = min(map(self.space.cost, pool))
+            if least >= 1:
+                raise InputError(
+                    "there is nothing to tune: no fidelity has a lower `cost` than the reference"
+                )
             raise InputError(
                 f"max_cost={max_cost:g} allows no fidelity: the cheapest costs {least:.3g} of the reference"
             )

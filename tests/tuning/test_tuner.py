@@ -128,6 +128,8 @@ def test_bad_input_is_named():
         Tuner([simulator], loss="MSE")
     with pytest.raises(InputError, match="no knobs"):
         Tuner([toy(lambda *_: 1)])
+    with pytest.raises(InputError, match="lower `cost`"):
+        Tuner([toy(lambda *_: 1, knobs={"hz": [5, 100]})])
     with pytest.raises(RunError, match="no fidelity was scored"):
         Tuner([simulator]).recommend()
 
