@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -34,7 +35,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls, and cache it. It cannot allocate or return arrays.
 
     Numba's cache misses a change in a callee's file, so the cache folder is named after the contents
-    of every compiled file in the kernel's folder and in `sim/kernels`, if its file imports from there.
+    of the kernel's file and of every file of ours that it imports from, directly or not.
     """
     chosen = numba.config.CACHE_DIR
     root = Path(chosen) if chosen else user_cache_path("jfenv")
@@ -47,12 +48,15 @@ def kernel(function: F) -> F:
 
 @cache
 def _digest(source: Path) -> str:
-    folders = {source.parent}
-    if b"jfenv.sim.kernels" in source.read_bytes():
-        folders.add(Path(__file__).parent / "sim" / "kernels")
-    texts = [file.read_bytes() for folder in sorted(folders) for file in sorted(folder.glob("*.py"))]
-    compiled = [text for text in texts if b"jfenv.jit" in text or b"np.dtype(" in text]
-    return hashlib.sha256(b"".join([Path(__file__).read_bytes(), *compiled])).hexdigest()[:16]
+    files, digest = [source], hashlib.sha256()
+    for file in files:
+        text = file.read_bytes()
+        digest.update(text)
+        for module in re.findall(rb"^from jfenv\.([\w.]+) import", text, re.MULTILINE):
+            imported = Path(__file__).parent.joinpath(*module.decode().split(".")).with_suffix(".py")
+            if imported.is_file() and imported not in files:
+                files.append(imported)
+    return digest.hexdigest()[:16]
 
 
 class _Announcer(event.Listener):

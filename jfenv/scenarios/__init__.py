@@ -1,1 +1,58 @@
 """Scenarios: a road, a cast, bounded parameters and a default spec."""
+
+from importlib import import_module
+
+from jfenv.errors import InputError, unknown
+from jfenv.scenarios.cast import CAR_LENGTH, LANE_WIDTH, Adversary, Cruiser, Ego, Obstacle, Pick, Traffic
+from jfenv.scenarios.manoeuvres import during, sidestep
+from jfenv.scenarios.scenario import Parameter, Scenario
+from jfenv.scenarios.stock import stock_road
+from jfenv.scenarios.user import is_file_reference, load_object
+
+__all__ = [
+    "CAR_LENGTH",
+    "LANE_WIDTH",
+    "Adversary",
+    "Cruiser",
+    "Ego",
+    "Obstacle",
+    "Parameter",
+    "Pick",
+    "Scenario",
+    "Traffic",
+    "during",
+    "get_scenario",
+    "list_scenarios",
+    "sidestep",
+    "stock_road",
+]
+
+
+def list_scenarios() -> list[str]:
+    """The names of the built-in scenarios."""
+    staged = ["cut-in", "cut-out", "lead-brake"]
+    return [
+        *staged,
+        "highway",
+        "merge",
+        "two-way",
+        "u-turn",
+        "exit",
+        "roundabout",
+        "intersection",
+        "racetrack",
+    ]
+
+
+def get_scenario(scenario: "str | Scenario") -> Scenario:
+    """A built-in scenario by its name, or a user's own as `file.py:name`."""
+    if isinstance(scenario, Scenario):
+        return scenario
+    if isinstance(scenario, str) and is_file_reference(scenario):
+        found = load_object(scenario)
+        if not isinstance(found, Scenario):
+            raise InputError(f"{scenario} is a {type(found).__name__}, not a jfenv.Scenario")
+        return found
+    if scenario not in list_scenarios():
+        raise unknown("scenario", scenario, list_scenarios())
+    return import_module(f"jfenv.scenarios.suite.{scenario.replace('-', '_')}").SCENARIO

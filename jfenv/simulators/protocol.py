@@ -29,11 +29,12 @@ class Outcomes:
     # Objects: a Verdict for a violation, the message for an ERROR, else None.
     verdicts: np.ndarray
     # For NO_ESCAPE, the closing speed left after the best escape (m/s), else 0. The nearer to 0, the
-    # nearer the episode is to one that counts.
+    # nearer the episode is to one that counts. 1 for one that counts without contact, if the careful
+    # driver broke the spec too: those where it did not are worth more.
     excess: np.ndarray
     cost: np.ndarray  # charged for each episode so far, escapes included, in reference simulations
-    # On request, (episodes, times, bodies, coordinates) on a grid that every fidelity shares, and NaN
-    # where a trace has ended. Eq. 3 sums squared errors over coordinates, and averages over the rest.
+    # On request, (episodes, times, bodies, coordinates), and NaN where a trace has ended.
+    # Once aligned, eq. 3 sums squared errors over coordinates, and averages over the rest.
     # Driving: each vehicle's x and y at 5 Hz. A black box: one body, whose coordinates are its signals.
     paths: np.ndarray | None = None
 
@@ -50,8 +51,16 @@ class Outcomes:
     def join(cls, parts: Sequence[Self]) -> Self:
         """One batch of all the parts. It has paths if they all do."""
         columns = {name: [getattr(part, name) for part in parts] for name in vars(parts[0])}
-        whole = {name: np.concatenate(c) for name, c in columns.items() if all(v is not None for v in c)}
-        return cls(**whole)
+        paths = columns.pop("paths")
+        if any(part is None for part in paths):
+            return cls(**{name: np.concatenate(column) for name, column in columns.items()})
+        # A black box's traces may differ in length.
+        shape = np.max([part.shape for part in paths], axis=0)
+        gaps = [[(0, 0), *((0, gap) for gap in (shape - part.shape)[1:])] for part in paths]
+        columns["paths"] = [
+            np.pad(p, gap, constant_values=np.nan) for p, gap in zip(paths, gaps, strict=True)
+        ]
+        return cls(**{name: np.concatenate(column) for name, column in columns.items()})
 
     @property
     def violated(self) -> np.ndarray:
@@ -68,7 +77,8 @@ class Outcomes:
         """One number to minimise, in [-1, 1] and negative exactly where `failed`."""
         rejected = np.where(self.status == Status.NO_ESCAPE, squash(self.excess), 1.0)
         usable = self.failed | (self.status <= Status.UNDECIDED)
-        return np.where(usable, squash(self.robustness), rejected)
+        worth = np.where(self.excess > 0, 1e-3, 1.0)
+        return np.where(usable, worth * squash(self.robustness), rejected)
 
 
 class Simulator(Protocol):
@@ -110,6 +120,9 @@ class Simulator(Protocol):
 
     def simulate(self, episodes: Episodes, fidelity: Setting, *, paths: bool = False) -> Outcomes:
         """Run the episodes, at `cost(fidelity)` each, and judge all that needs no more simulation."""
+
+    def align(self, paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+        """Paired paths on the reference's times, and those times (episodes, times) if they are uneven."""
 
     def judge(self, episodes: Episodes, outcomes: Outcomes, fidelity: Setting, allowance: float) -> Outcomes:
         """Turn SUSPECT rows into COUNTS or NO_ESCAPE, and add what that took to their cost.

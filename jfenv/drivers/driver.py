@@ -1,0 +1,86 @@
+"""The system under test, and how it drives a batch of worlds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from jfenv.drivers.policy import Policy
+from jfenv.errors import DriverError
+from jfenv.sim.engine import Engine
+from jfenv.sim.interface import Interface
+from jfenv.sim.kernels import records
+
+# name: (its kernel, what it does)
+BUILT_IN = {
+    "idm": (records.IDM_DRIVER, "highway-env's car following, read from the sensor; keeps its lane"),
+    "aeb": (records.AEB_DRIVER, "cruise control with emergency braking at 2.6 s and 1.6 s to collision"),
+    "careful": (
+        records.CAREFUL_DRIVER,
+        "sees cut-ins and crossing cars, and brakes 0.75 s later at up to 0.774 g",
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Driver:
+    """A built-in driver, or a policy with the interface that it was trained on."""
+
+    name: str
+    policy: Policy | None = None
+    interface: Interface | None = None
+
+    @property
+    def kind(self) -> int:
+        return records.POLICY_DRIVER if self.policy else BUILT_IN[self.name][0]
+
+    @property
+    def digest(self) -> str:
+        return self.policy.digest if self.policy else self.name
+
+    @property
+    def is_users_code(self) -> bool:
+        """Whether deciding runs a user's Python, which may be slow and need not be safe in threads."""
+        return self.policy is not None and self.policy.work is None
+
+
+class Seat:
+    """A driver at the wheel of an engine's worlds."""
+
+    def __init__(self, driver: Driver, engine: Engine) -> None:
+        self.engine = engine
+        self._session = driver.policy.start(len(engine.worlds)) if driver.policy else None
+        self._frame, self._done, self._takeover = (
+            engine.worlds[name] for name in ("frame", "done", "takeover")
+        )
+
+    def reset(self, slots: np.ndarray) -> None:
+        if self._session:
+            self._session.reset(slots)
+
+    def drive(self, frames: int) -> None:
+        """Advance, with the policy deciding whenever it is due. Worlds must be at multiples of `frames`."""
+        if self._session is None:
+            self.engine.advance(frames)
+            return
+        period = self.engine.setup.decision_period
+        stride = math.gcd(frames, period)
+        for _ in range(frames // stride):
+            running = ~self._done
+            if not running.any():
+                return
+            due = np.flatnonzero(running & (self._frame % period == 0) & (self._frame < self._takeover))
+            if len(due):
+                self.engine.command(due, self.decide(due))
+            self.engine.advance(stride)
+
+    def decide(self, slots: np.ndarray) -> np.ndarray:
+        assert self._session
+        try:
+            return self._session.act(self.engine.observe(slots), slots)
+        except DriverError as error:
+            if error.slot is None:
+                raise
+            world, setup = self.engine.worlds[error.slot], self.engine.setup
+            when = f"at {world['frame'] / setup.fidelity.hz:g} s of {setup.scenario.name} with seed {world['seed']}"
+            raise DriverError(f"{error}, {when}", error.slot) from error

@@ -1,0 +1,37 @@
+"""From what a user names to a driver."""
+
+import os
+from typing import Any
+
+from jfenv.drivers.driver import BUILT_IN, Driver
+from jfenv.drivers.policy import load_policy
+from jfenv.errors import InputError, unknown
+from jfenv.scenarios.user import is_file_reference
+from jfenv.sim.interface import load_interface
+
+
+def load_driver(
+    source: Any, trained_on: str | None = None, env_config: Any = None, normalization: Any = None
+) -> Driver:
+    """A built-in driver's name, a model file, `file.py:name`, a live model or a callable.
+
+    All but the first need `trained_on`, the highway-env id that fixes their observation, their actions
+    and their decision rate. For a built-in driver it sets the lane count of straight roads.
+    """
+    if isinstance(source, Driver):
+        return source
+    if env_config is not None and trained_on is None:
+        raise InputError("an env config needs --trained-on, the highway-env id that it configures")
+    if isinstance(source, str) and source in BUILT_IN:
+        return Driver(name=source, interface=load_interface(trained_on, env_config) if trained_on else None)
+    is_name = isinstance(source, str) and not (is_file_reference(source) or {".", "/", os.sep} & set(source))
+    if is_name and not os.path.exists(f"{source}.zip"):  # noqa: PTH110 (never raises)
+        raise unknown("driver", source, BUILT_IN)
+    if trained_on is None:
+        raise InputError(
+            "a policy needs --trained-on, the highway-env id that it was trained on (such as highway-fast-v0): "
+            "that fixes its observation, its actions and its decision rate"
+        )
+    interface = load_interface(trained_on, env_config)
+    policy = load_policy(source, interface.observation_space, interface.action_space, normalization)
+    return Driver(name=policy.name, policy=policy, interface=interface)

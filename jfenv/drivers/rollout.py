@@ -1,0 +1,39 @@
+"""Whole episodes, played from start to end."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jfenv.drivers.driver import Driver, Seat
+from jfenv.errors import DriverError
+from jfenv.sim.engine import Engine
+from jfenv.sim.episodes import Episodes
+
+
+def begin(seat: Seat, slots: np.ndarray, episodes: Episodes) -> None:
+    """Put one episode in each slot, with its adversary actions, which are 0 where they run short."""
+    engine = seat.engine
+    engine.reset(slots, engine.setup.starts(episodes), episodes.seeds)
+    actions = engine.setup.scripted(episodes)[:, : engine.actions.shape[1]]
+    engine.actions[slots, : actions.shape[1]] = actions
+    engine.actions[slots, actions.shape[1] :] = 0
+    seat.reset(slots)
+
+
+def play(
+    driver: Driver, engine: Engine, episodes: Episodes, prepare: Callable[[np.ndarray], None] | None = None
+) -> Engine:
+    """Play one episode in each of an engine's slots. `prepare` may amend the worlds before they start."""
+    seat = Seat(driver, engine)
+    begin(seat, np.arange(len(episodes)), episodes)
+    if prepare:
+        prepare(engine.worlds)
+    period = engine.setup.decision_period
+    try:
+        seat.drive(-(-int(engine.worlds["last_frame"].max()) // period) * period)
+    except DriverError as error:
+        if error.slot is None:
+            raise
+        params = ", ".join(f"{name}={values[error.slot]:.6g}" for name, values in episodes.params.items())
+        raise DriverError(f"{error} and {params}", error.slot) from error
+    return engine

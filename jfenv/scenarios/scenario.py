@@ -1,0 +1,158 @@
+"""What a scenario is."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from jfenv.errors import InputError, unknown
+from jfenv.scenarios.cast import Member
+from jfenv.scenarios.draws import PARAMETERS, Draws
+from jfenv.scenarios.manoeuvres import TICK, TICK_RATE, as_action
+from jfenv.scenarios.stock import STOCK_IDM, straight
+
+if TYPE_CHECKING:
+    from highway_env.road.road import RoadNetwork
+
+MAX_HORIZON = 600.0  # s
+MAX_EPISODES = 10_000_000  # in one call
+Params = Mapping[str, np.ndarray]
+
+
+class Parameter(NamedTuple):
+    """A bounded number in SI units. It is fixed when both ends are equal."""
+
+    low: float
+    high: float
+    unit: str = ""
+    meaning: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scenario:
+    """A road, a cast, bounded parameters, a horizon and a default spec.
+
+    `cast(p, lanes, draws)` lists who starts where. `p` holds an array for each parameter, `lanes` is
+    the lane count that the driver was trained on, and `draws` gives random numbers fixed by each seed.
+
+    `script(p, t)` gives (acceleration in m/s², speed to the right in m/s) for each adversary, at the
+    tick times `t`. There `p`'s arrays are columns, so that they broadcast against `t`.
+    """
+
+    name: str
+    summary: str = ""
+    parameters: Mapping[str, Parameter]
+    cast: Callable[[Params, int, Draws], Sequence[Member]]
+    script: Callable[[Params, np.ndarray], Sequence[tuple[Any, Any]]] | None = None
+    road: Callable[[int], "RoadNetwork"] = straight  # given the lane count
+    horizon: float = 10.0  # s
+    spec: str = "always(clearance > 0)"
+    constraints: Sequence[str] = ()  # between parameters, such as "gap > 2 * speed"
+    stock: str = "highway-fast-v0"  # the env whose spaces and reward the driver's seat has by default
+    give_way: Sequence[tuple[str, str]] = ()  # roads whose users must give way, beyond lane priorities
+    regulated: bool = False  # traffic yields by highway-env's right of way
+    idm: Mapping[str, float] = field(default_factory=lambda: STOCK_IDM)  # the traffic's constants
+
+    def __post_init__(self) -> None:
+        ticks = self.horizon * TICK_RATE if isinstance(self.horizon, Real) else math.nan
+        if not (0 < ticks <= MAX_HORIZON * TICK_RATE and abs(ticks - round(ticks)) < 1e-9):
+            limits = f"a multiple of {TICK} s, up to {MAX_HORIZON:g} s"
+            raise InputError(f"the horizon of {self.name} must be {limits}, not {self.horizon!r}")
+        object.__setattr__(self, "parameters", {n: _checked(n, p) for n, p in self.parameters.items()})
+        self.allows({name: np.array([p.low]) for name, p in self.parameters.items()})
+
+    @property
+    def ticks(self) -> int:
+        return round(self.horizon * TICK_RATE)
+
+    def with_parameters(self, ranges: Mapping[str, Any]) -> Self:
+        """A copy in which parameters have another (low, high) range, or are fixed to a number."""
+        self._check_names(ranges)
+        changed = {name: (*_checked(name, to)[:2], *self.parameters[name][2:]) for name, to in ranges.items()}
+        return replace(self, parameters={**self.parameters, **changed})  # type: ignore[dict-item]
+
+    def constrained(self, constraints: Sequence[str]) -> Self:
+        """A copy whose parameters must also meet these conditions."""
+        return replace(self, constraints=(*self.constraints, *constraints))
+
+    def allows(self, params: Params) -> np.ndarray:
+        """Which rows meet the constraints."""
+        allowed = np.ones(max(map(len, params.values()), default=1), bool)
+        if self.constraints:
+            from jfenv import stl
+
+            for constraint in self.constraints:
+                allowed &= stl.holds(constraint, params)
+        return allowed
+
+    def sample(self, n: int, seed: int | None = None) -> dict[str, np.ndarray]:
+        """n points, uniform over the parameters that the constraints allow."""
+        if not (isinstance(n, int | np.integer) and 0 < n <= MAX_EPISODES):
+            raise InputError(f"the number of samples must be from 1 to {MAX_EPISODES:,}, not {n!r}")
+        return self.params_for(np.random.default_rng(seed).integers(2**63, size=n))
+
+    def params_for(self, seeds: np.ndarray) -> dict[str, np.ndarray]:
+        """One uniform sample for each seed."""
+        params = {name: np.empty(len(seeds)) for name in self.parameters}
+        rows = np.arange(len(seeds))
+        for attempt in range(20_000):
+            draws = Draws(seeds[rows], PARAMETERS + np.uint64(attempt << 8))
+            drawn = {name: draws.uniform(p.low, p.high) for name, p in self.parameters.items()}
+            for name, values in drawn.items():
+                params[name][rows] = values
+            rows = rows[~np.broadcast_to(self.allows(drawn), rows.shape)]
+            if not len(rows):
+                return params
+            if len(rows) == len(seeds) and attempt * len(rows) > 200_000:
+                break
+        raise InputError(f"almost no parameters of {self.name} meet {' and '.join(self.constraints)}")
+
+    def complete(self, given: Mapping[str, Any], seeds: np.ndarray) -> dict[str, np.ndarray]:
+        """A user's parameters as arrays, checked, with those left out drawn from the seeds."""
+        self._check_names(given)
+        params = {} if given.keys() == self.parameters.keys() else self.params_for(seeds)
+        for name, value in given.items():
+            try:
+                params[name] = np.array(np.broadcast_to(np.asarray(value, float), seeds.shape))
+            except (TypeError, ValueError):
+                raise InputError(f"parameter {name} must be one number, or {len(seeds)} of them") from None
+            low, high = self.parameters[name][:2]
+            for outside in params[name][~((params[name] >= low) & (params[name] <= high))][:1]:
+                raise InputError(
+                    f"parameter {name} of {self.name} runs from {low:g} to {high:g}, not {outside:g}"
+                )
+        if not self.allows(params).all():
+            raise InputError(f"the parameters do not meet {' and '.join(self.constraints)}")
+        return {name: params[name] for name in self.parameters}
+
+    def scripted(self, params: Params, episodes: int, adversaries: int) -> np.ndarray:
+        """The scripted manoeuvre as actions, (episodes, ticks, 2 x adversaries)."""
+        actions = np.zeros((episodes, self.ticks, 2 * adversaries))
+        if self.script is not None:
+            moves = self.script(
+                {name: p[:, None] for name, p in params.items()}, np.arange(self.ticks) * TICK
+            )
+            if len(moves) != adversaries:
+                raise InputError(f"{self.name} has {adversaries} adversaries, but a script for {len(moves)}")
+            for k, move in enumerate(moves):
+                actions[..., 2 * k], actions[..., 2 * k + 1] = as_action(*move)
+            if np.isnan(actions).any():
+                raise InputError(f"the script of {self.name} gave NaN")
+        return actions
+
+    def _check_names(self, given: Mapping[str, Any]) -> None:
+        if not isinstance(given, Mapping):
+            raise InputError(f"parameters must map names to values, not be a {type(given).__name__}")
+        for name in given.keys() - self.parameters.keys():
+            raise unknown(f"{self.name} parameter", name, self.parameters)
+
+
+def _checked(name: str, given: Any) -> Parameter:
+    ends = tuple(given) if isinstance(given, tuple | list) else (given, given)
+    numbers = 2 <= len(ends) <= 4 and all(isinstance(end, Real) and math.isfinite(end) for end in ends[:2])
+    if not (numbers and ends[0] <= ends[1] and all(isinstance(text, str) for text in ends[2:])):
+        raise InputError(f"parameter {name} needs a finite number or a (low, high) range, not {given!r}")
+    return Parameter(float(ends[0]), float(ends[1]), *ends[2:])

@@ -1,0 +1,86 @@
+"""highway-env's vehicle classes, with our documented departures and any model under any behaviour."""
+
+from functools import cache
+from typing import Any
+
+from highway_env.vehicle.behavior import IDMVehicle
+from highway_env.vehicle.controller import ControlledVehicle, MDPVehicle
+from highway_env.vehicle.dynamics import BicycleVehicle
+from highway_env.vehicle.kinematics import Vehicle
+
+from jfenv.sim.kernels.models import AT_REST, substeps
+from jfenv.sim.kernels.traffic import MIN_STEERING_SPEED
+
+
+class Steady(ControlledVehicle):
+    """Steering that is tamed near standstill."""
+
+    def steering_control(self, target_lane_index: Any) -> float:
+        speed = self.speed
+        if speed == 0:
+            return 0.0
+        self.speed = max(speed, MIN_STEERING_SPEED)
+        try:
+            return super().steering_control(target_lane_index)
+        finally:
+            self.speed = speed
+
+
+class Follower(IDMVehicle, Steady):
+    """Traffic. While it coasts, it decides nothing."""
+
+    coasting = False
+
+    def act(self, action: Any = None) -> None:
+        if self.coasting:
+            self.follow_road()
+        else:
+            super().act()
+
+
+class Commanded(MDPVehicle, Steady):
+    """A car that takes meta-actions, or holds a steering and an acceleration that it is given."""
+
+    direct = False
+
+    def act(self, action: Any = None) -> None:
+        if not self.direct:
+            super().act(action)
+        elif action is None:
+            self.follow_road()
+        else:
+            self.action = action
+
+
+class Kinematic(Vehicle):
+    """highway-env's `Vehicle`, whose speed stops at 0 unless it `reverses`."""
+
+    reverses = False
+    moved_for = False  # whether our own kernels move it, as a point mass or while it coasts
+
+    def step(self, dt: float) -> None:
+        if self.moved_for:
+            return
+        self.clip_actions()
+        if not self.reverses:
+            self.action["acceleration"] = max(self.action["acceleration"], -self.speed / dt)
+        self.integrate(dt)
+        if self.speed <= AT_REST and not self.reverses:
+            self.speed = 0.0
+
+    def integrate(self, dt: float) -> None:
+        super().step(dt)
+
+
+class Dynamic(Kinematic, BicycleVehicle):
+    """highway-env's `BicycleVehicle`, in as many steps as keep it stable."""
+
+    def integrate(self, dt: float) -> None:
+        steps = substeps(self.speed, self.action["acceleration"], dt)
+        for _ in range(steps):
+            super().integrate(dt / steps)
+
+
+@cache
+def vehicle_class(behaviour: type, dynamic: bool) -> type:
+    return type(behaviour.__name__, (behaviour, Dynamic if dynamic else Kinematic), {})

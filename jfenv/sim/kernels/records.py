@@ -1,0 +1,93 @@
+"""The named fields that kernels work on. Units are SI; y and lateral offsets grow to the right."""
+
+from typing import Any
+
+import numpy as np
+
+from jfenv.scenarios.cast import Role
+
+NONE = -1  # no lane, no leg, no vehicle, no action
+HALF_LENGTH, HALF_WIDTH = 2.5, 1.0  # of a car
+REACH = 5.4  # two vehicles whose centres are further apart than this cannot touch
+
+STRAIGHT, SINE, CIRCLE = range(3)
+POINT_MASS, KINEMATIC, DYNAMIC = range(3)
+DRIVER, ADVERSARY, CRUISER, TRAFFIC, OBSTACLE = map(int, Role)
+# What sets a car's steering and acceleration: IDM and MOBIL; highway-env's controllers, towards a target
+# lane and speed; a policy's continuous action; our own guidance; or nothing.
+BY_IDM, BY_TARGETS, BY_POLICY, BY_GUIDANCE, BY_NOTHING = range(5)
+POLICY_DRIVER, IDM_DRIVER, AEB_DRIVER, CAREFUL_DRIVER = range(4)
+LANE_LEFT, IDLE, LANE_RIGHT, FASTER, SLOWER = range(5)
+
+
+def _record(*, real: str = "", keys: str = "", whole: str = "", flags: str = "") -> np.dtype:
+    kinds = ((real, np.float64), (keys, np.uint64), (whole, np.int64), (flags, np.bool_))
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+# A road is a run of `count` lanes from `first`, between two nodes, and is known by its first lane.
+LANE = _record(
+    real="x y "  # the start, or a circle's centre
+    "heading cos sin "  # of a straight lane, or of a sine lane's axis
+    "amplitude pulsation phase radius turn "  # a circle's `turn` is 1 to the right and -1 to the left
+    "length width speed_limit "
+    "x_min x_max y_min y_max "  # outside this box a point is over NEAR_LANE away
+    "left right",  # how far from the centre line our guidance may go
+    whole="kind first count origin end "
+    "onward "  # the first of the roads that leave `end`, which are contiguous
+    "priority rank",  # `rank` is the priority that blame uses
+    flags="forbidden sink",  # a sink leads nowhere, or only back
+)
+NEAR_LANE = 3.0
+
+# A route is a linked list of roads.
+LEG = _record(whole="road next")
+
+# What can be seen of a vehicle: the sensor's output, and the history that verdicts read.
+GLIMPSE = _record(
+    real="x y heading cos sin speed acceleration half_length",
+    whole="lane target leg role",  # the closest lane, the one it steers for, and what is left of its route
+    flags="present",
+)
+
+CAR = _record(
+    real="x y heading cos sin speed acceleration half_length "
+    "slip "  # steering, as the sine of the slip angle: tan(slip angle) = tan(steering angle) / 2
+    "lateral_speed yaw_rate "  # of the dynamic model
+    "last_x last_y "  # a frame ago
+    "s lateral "  # on the closest lane
+    "target_speed top_speed exponent timer enters "
+    "pedal sideways "  # what a guided car is asked for: m/s², and m/s to the right
+    "offset offset_rate goal",  # the line it is guided along, from its target lane; where that should settle
+    whole="lane target leg role control model "
+    "route_lane "  # the lane that its route names, which only the first leg does
+    "front",  # the next car on its closest lane
+    flags="present changes_lane yielding coasting",
+)
+
+# A vehicle's place on a lane.
+OCCUPANT = _record(real="s", whole="car")
+
+WORLD = _record(
+    real="contact_time normal_x normal_y closing_speed "  # the normal points from the driver to the other
+    "alert "  # a built-in driver's memory: how long it has seen a hazard
+    "escape_braking",
+    keys="seed",
+    whole="frame last_frame "
+    "other "  # whom the driver touched
+    "meta_action speed_index "
+    "takeover escape_lane",  # the frame at which an escape starts, and its change of lane
+    flags="done stale adversary_crashed left_road",  # `stale`: the lanes' occupants must be listed again
+)
+
+# What is the same for every world of a batch. Periods are in frames.
+RULES = _record(
+    real="dt position_error speed_error radius jam_distance comfort_acceleration comfort_braking lane_change_delay",
+    whole="hz tick_period yield_period driver adversaries",
+    flags="connected spawns traffic_collides",
+)
+
+# The driver's lanes at one frame, for signals.
+COURSE = np.dtype([("lane", np.int16), ("target", np.int16), ("leg", np.int16)])
+
+Record = Any  # one element of an array of the above; compiled code reads its fields as attributes

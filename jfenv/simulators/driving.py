@@ -1,0 +1,324 @@
+"""A scenario with its driver and spec, as both loops see it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from jfenv import stl
+from jfenv.drivers.driver import Driver
+from jfenv.drivers.load import load_driver
+from jfenv.drivers.rollout import play
+from jfenv.errors import InputError
+from jfenv.scenarios import Scenario, get_scenario
+from jfenv.scenarios.cast import Role
+from jfenv.sim import threads
+from jfenv.sim.engine import Engine
+from jfenv.sim.engines import ENGINES, choose_engine
+from jfenv.sim.episodes import Episodes
+from jfenv.sim.fidelity import MODELS, Fidelity, Sensor, parse_fidelity
+from jfenv.sim.interface import rate_step
+from jfenv.sim.kernels.records import NONE
+from jfenv.sim.kernels.signals import CONTACT
+from jfenv.sim.setup import Setup
+from jfenv.sim.signals import SIGNALS, Meter
+from jfenv.sim.traces import Traces
+from jfenv.simulators import costs
+from jfenv.simulators.protocol import Finished, Knobs, Outcomes, Setting
+from jfenv.simulators.space import SearchSpace
+from jfenv.verdicts import blame, escapes
+from jfenv.verdicts.verdict import Escape, Status
+
+RATES = (5, 10, 15, 20, 25, 30, 40, 50, 100)  # Hz: those that tuning tries, once rounded up to valid ones
+RADII = (25.0, 50.0, 100.0, None)  # m
+CHUNK_BYTES, CHUNK_EPISODES = 16 << 20, 1024  # of traces at a time, on each thread
+WORTH_A_THREAD = 5e6  # ns
+MAX_TRACE_BYTES = 8 << 30
+
+
+class DrivingSimulator:
+    """It meets the `Simulator` protocol. Every method takes a fidelity in any form that users may."""
+
+    def __init__(
+        self,
+        scenario: str | Scenario,
+        driver: Any = "idm",
+        spec: str | None = None,
+        engine: str = "auto",
+        control_points: int = 3,
+        sensor: Sensor | None = None,
+    ) -> None:
+        self.scenario, self.driver, self.sensor = (
+            get_scenario(scenario),
+            load_driver(driver),
+            sensor or Sensor(),
+        )
+        self.formula = stl.parse(self.scenario.spec if spec is None else spec)
+        self.formula.require(SIGNALS)
+        if self.formula.counts_samples:
+            raise InputError(
+                "next and prev count samples, so they would measure the timestep: use a window in seconds"
+            )
+        self.spec, self.control_points = self.formula.text, control_points
+        self._asked_engine = engine
+        self.engine = choose_engine(
+            engine, self.scenario, self.driver.interface if self.driver.policy else None
+        )
+        self._setups: dict[Fidelity, Setup] = {}
+        self._costs: dict[Fidelity, float] = {}
+        self.space = SearchSpace(self.setup("reference"), control_points)
+
+    def __reduce__(self) -> tuple:
+        return type(self), (
+            self.scenario,
+            self.driver,
+            self.spec,
+            self.engine,
+            self.control_points,
+            self.sensor,
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other arguments, such as another engine or driver."""
+        names = ("scenario", "driver", "spec", "control_points", "sensor")
+        return type(self)(
+            **{name: getattr(self, name) for name in names} | {"engine": self._asked_engine} | changes
+        )
+
+    # Fidelity and cost
+
+    def setup(self, fidelity: Any) -> Setup:
+        interface = self.driver.interface
+        valid = parse_fidelity(fidelity).at_multiple_of(rate_step(interface if self.driver.policy else None))
+        if valid not in self._setups:
+            self._setups[valid] = Setup(
+                scenario=self.scenario,
+                fidelity=valid,
+                driver=self.driver.kind,
+                interface=interface,
+                sensor=self.sensor,
+            )
+        return self._setups[valid]
+
+    def setting(self, fidelity: Any) -> dict[str, Any]:
+        """A fidelity as the loops see it, at a valid rate."""
+        return self.setup(fidelity).fidelity.as_dict()
+
+    @property
+    def reference(self) -> Setting:
+        return self.setting("reference")
+
+    @property
+    def knobs(self) -> Knobs:
+        step = rate_step(self.driver.interface if self.driver.policy else None)
+        rates = sorted({-(-hz // step) * step for hz in RATES})
+        return {"hz": rates, "model": list(MODELS), "noise": (0.0, 1.0), "radius": list(RADII)}
+
+    def cost(self, fidelity: Any) -> float:
+        return self._nanoseconds(self.setup(fidelity)) / self._nanoseconds(self.setup("reference"))
+
+    def _nanoseconds(self, setup: Setup) -> float:
+        if setup.fidelity not in self._costs:
+            self._costs[setup.fidelity] = costs.nanoseconds(self.engine, setup, self.driver)
+        return self._costs[setup.fidelity]
+
+    # What is searched
+
+    @property
+    def name(self) -> str:
+        return self.scenario.name
+
+    @property
+    def bounds(self) -> Mapping[str, tuple[float, float]]:
+        return {name: (p.low, p.high) for name, p in self.scenario.parameters.items()}
+
+    @property
+    def dimensions(self) -> int:
+        return self.space.dimensions
+
+    @property
+    def batched(self) -> bool:
+        return self.engine == "compiled"
+
+    def decode(self, points: np.ndarray, seeds: np.ndarray) -> Episodes:
+        return self.space.decode(points, seeds)
+
+    def allows(self, points: np.ndarray) -> np.ndarray:
+        return self.space.allows(points)
+
+    # Simulating
+
+    def make_engine(self, fidelity: Any, n: int, **keep: bool) -> Engine:
+        return ENGINES[self.engine](self.setup(fidelity), n, **keep)
+
+    def trace(self, episodes: Episodes, fidelity: Any, escape: Escape | None = None) -> Traces:
+        """Every frame of the episodes. With an escape, the careful driver takes over in each."""
+        setup = self.setup(fidelity)
+        if (size := len(episodes) * _trace_bytes(setup)) > MAX_TRACE_BYTES:
+            raise InputError(
+                f"these traces would take {size / 2**30:.0f} GiB, and the limit is {MAX_TRACE_BYTES >> 30}: "
+                "simulate fewer episodes at a time, or at a lower rate"
+            )
+        prepare = escapes.arm(setup, [escape]) if escape else None
+        engine = play(self.driver, self.make_engine(fidelity, len(episodes), trace=True), episodes, prepare)
+        for row in np.flatnonzero(engine.worlds["frame"] < setup.last_frame).tolist():
+            engine.states[row, engine.worlds["frame"][row] + 1 :] = np.nan
+        return Traces(
+            setup=setup, engine=self.engine, states=engine.states, course=engine.course, worlds=engine.worlds
+        )
+
+    def simulate(self, episodes: Episodes, fidelity: Any, *, paths: bool = False) -> Outcomes:
+        def run(rows: slice) -> Outcomes:
+            part = episodes[rows]
+            engine = play(self.driver, self.make_engine(fidelity, len(part), trace=True, history=True), part)
+            meter, length = Meter(engine.setup, engine.states, engine.course), engine.worlds["frame"] + 1
+            signals = {
+                name: meter.read(name, length, engine.worlds["other"] != NONE)
+                for name in self.formula.signals
+            }
+            return self.conclude(engine, np.arange(len(part)), signals, paths=paths)
+
+        return Outcomes.join(self._in_chunks(run, len(episodes), fidelity))
+
+    def conclude(
+        self, engine: Engine, slots: np.ndarray, signals: Mapping[str, np.ndarray], *, paths: bool = False
+    ) -> Outcomes:
+        """The outcomes of finished slots, given one row of signals for each."""
+        setup, n = engine.setup, len(slots)
+        length, contact = engine.worlds["frame"][slots] + 1, engine.worlds["other"][slots] != NONE
+        dt = 1 / setup.fidelity.hz
+        lower, upper = stl.bounds(self.formula, signals, dt, length) if n else (np.empty(0),) * 2
+        first = np.full(n, NONE)
+        if (broken := upper < 0).any():
+            first[broken] = stl.violation_frame(
+                self.formula, {k: v[broken] for k, v in signals.items()}, dt, length[broken]
+            )
+        status = np.where(lower >= 0, Status.SATISFIED, Status.UNDECIDED).astype(np.int8)
+        verdicts = np.full(n, None)
+        if (violated := broken | contact).any():
+            status[violated], verdicts[violated] = blame.examine(engine, slots[violated], first[violated])
+        return Outcomes(
+            robustness=np.where(contact, np.minimum(upper, CONTACT), upper),
+            status=status,
+            verdicts=verdicts,
+            excess=np.zeros(n),
+            cost=np.full(n, self.cost(setup.fidelity)),
+            paths=_paths(engine, slots) if paths else None,
+        )
+
+    def align(self, paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, None]:
+        return paths, reference, None
+
+    def _in_chunks(self, work: Any, n: int, fidelity: Any) -> list[Any]:
+        """Chunks keep memory flat, and are what threads share. No result depends on them."""
+        setup = self.setup(fidelity)
+        chunks = math.ceil(n / min(max(CHUNK_BYTES // _trace_bytes(setup), 1), CHUNK_EPISODES)) or 1
+        parallel = self.batched and not self.driver.is_users_code
+        cores = threads.available() if parallel and n * self._nanoseconds(setup) > WORTH_A_THREAD else 1
+        size = math.ceil(n / (math.ceil(chunks / cores) * cores)) or 1
+        parts = [slice(first, first + size) for first in range(0, n or 1, size)]
+        return threads.share(work, parts) if cores > 1 else [work(part) for part in parts]
+
+    # Judging
+
+    def judge(self, episodes: Episodes, outcomes: Outcomes, fidelity: Any, allowance: float) -> Outcomes:
+        judged = outcomes[np.arange(len(outcomes))]  # a copy, to fill in
+        suspects = np.flatnonzero(judged.status == Status.SUSPECT)
+        contact = np.array([judged.verdicts[row].other is not None for row in suspects], bool)
+        if contact.any():
+            self._seek_escapes(episodes, judged, suspects[contact], fidelity, allowance)
+        if not contact.all():
+            left = allowance - (judged.cost - outcomes.cost).sum()
+            self._ask_careful(episodes, judged, suspects[~contact], fidelity, left)
+        return judged
+
+    def _seek_escapes(
+        self, episodes: Episodes, judged: Outcomes, rows: np.ndarray, fidelity: Any, allowance: float
+    ) -> None:
+        attempts = [escapes.plan(verdict) for verdict in judged.verdicts[rows]]
+        price = self.cost(fidelity) / self.scenario.horizon
+        for first in range(0, len(rows), CHUNK_EPISODES):
+            part = slice(first, first + CHUNK_EPISODES)
+            escapes.search(
+                self.driver,
+                partial(self.make_engine, fidelity),
+                episodes[rows[part]],
+                attempts[part],
+                price,
+                allowance,
+            )
+            allowance -= sum(attempt.cost for attempt in attempts[part])
+        for row, attempt in zip(rows, attempts, strict=True):
+            judged.cost[row] += attempt.cost
+            if not attempt.is_open:
+                judged.status[row] = Status.COUNTS if attempt.found else Status.NO_ESCAPE
+                judged.excess[row] = 0.0 if attempt.found else attempt.excess
+                judged.verdicts[row] = replace(attempt.verdict, escape=attempt.found)
+
+    def _ask_careful(
+        self, episodes: Episodes, judged: Outcomes, rows: np.ndarray, fidelity: Any, allowance: float
+    ) -> None:
+        """A violation without contact counts as it is. Mark, while the allowance lasts, what `careful` does."""
+        judged.status[rows] = Status.COUNTS
+        careful = self.replace(
+            driver=Driver(name="careful", interface=self.driver.interface), engine=self.engine
+        )
+        setting, price = self.setting(fidelity), self.cost(fidelity)
+        rows = rows[np.arange(1, len(rows) + 1) * price <= allowance]
+        satisfied = careful.simulate(episodes[rows], setting).status == Status.SATISFIED if len(rows) else []
+        for row, satisfies in zip(rows, satisfied, strict=True):
+            judged.verdicts[row] = replace(judged.verdicts[row], careful_satisfies=bool(satisfies))
+            judged.excess[row] = not satisfies
+            judged.cost[row] += price
+
+    @property
+    def finish_cost(self) -> float:
+        return 1.0
+
+    def finish(self, episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:
+        from jfenv.simulators.finish import finish
+
+        return finish(self, episode, outcome, allowance)
+
+
+def _trace_bytes(setup: Setup) -> int:
+    return (setup.last_frame + 1) * len(setup.example) * 4 * 8
+
+
+def _paths(engine: Engine, slots: np.ndarray) -> np.ndarray:
+    """The moving vehicles' positions at each tick."""
+    period, moving = engine.setup.tick_period, engine.setup.example["role"] != Role.OBSTACLE
+    paths = engine.states[:, ::period, :, :2][slots][:, :, moving]
+    paths[np.arange(paths.shape[1]) * period > engine.worlds["frame"][slots, None]] = np.nan
+    return paths
+
+
+def simulate(
+    scenario: str | Scenario,
+    params: Mapping[str, Any] | None = None,
+    actions: Any = None,
+    *,
+    driver: Any = "idm",
+    fidelity: Any = "reference",
+    engine: str = "auto",
+    seed: Any = 0,
+    trained_on: str | None = None,
+    env_config: Any = None,
+    normalization: Any = None,
+    sensor: Sensor | None = None,
+) -> Traces:
+    """Play a batch of episodes, and return all that happened.
+
+    `params` maps names to one value an episode, or one for all; those left out are drawn from the seeds.
+    `actions` is (episodes, ticks, action size) in [-1, 1]: acceleration and sideways speed for each
+    adversary, five ticks a second. With None, the adversaries play the scenario's scripted manoeuvre.
+    `seed` is one for each episode, or an int that means seed + i.
+    """
+    loaded = load_driver(driver, trained_on, env_config, normalization)
+    simulator = DrivingSimulator(scenario, loaded, engine=engine, sensor=sensor)
+    return simulator.trace(
+        simulator.space.episodes({} if params is None else params, actions, seed), fidelity
+    )

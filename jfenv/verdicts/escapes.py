@@ -1,0 +1,154 @@
+"""Rule 4: whether a careful driver, against the same adversary actions, stays clear."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jfenv.drivers.driver import Driver, Seat
+from jfenv.drivers.rollout import begin, play
+from jfenv.sim.engine import Engine
+from jfenv.sim.episodes import Episodes
+from jfenv.sim.kernels.guidance import CAREFUL_BRAKING
+from jfenv.sim.kernels.records import LANE_LEFT, LANE_RIGHT, NONE, SLOWER
+from jfenv.sim.setup import Setup
+from jfenv.verdicts.verdict import Escape, Verdict
+
+CLEAR_FOR = 3.0  # s after the original contact
+NO_TIME = 1.0  # m/s, added to the excess for each second by which the takeover comes too late
+FULL, HALF = round(CAREFUL_BRAKING, 2), round(CAREFUL_BRAKING / 2, 2)
+
+
+@dataclass
+class Attempt:
+    """The search for one episode's escape."""
+
+    verdict: Verdict
+    untried: list[Escape]
+    excess: float  # the least closing speed so far
+    cost: float = 0.0
+    found: Escape | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.found is None and bool(self.untried)
+
+
+def frame_at(setup: Setup, seconds: Any) -> np.ndarray:
+    """The first frame at or after a time."""
+    return np.ceil(np.asarray(seconds) * setup.fidelity.hz - 1e-6).astype(np.int64)
+
+
+def arm(setup: Setup, escapes: Sequence[Escape], until: Any = None) -> Callable[[np.ndarray], None]:
+    """What makes each world play its escape, to the given times or else to the horizon."""
+
+    def prepare(worlds: np.ndarray) -> None:
+        worlds["takeover"] = frame_at(setup, [escape.takeover for escape in escapes])
+        worlds["escape_lane"] = [escape.lane_change for escape in escapes]
+        worlds["escape_braking"] = [escape.braking for escape in escapes]
+        if until is not None:
+            worlds["last_frame"] = frame_at(setup, until)
+
+    return prepare
+
+
+def plan(verdict: Verdict) -> Attempt:
+    """The likeliest escapes first: brake, then steer either way, then just hold the lane."""
+    assert verdict.takeover is not None and verdict.time is not None and verdict.closing_speed is not None
+    late = verdict.takeover - verdict.time
+    if late >= 0:
+        return Attempt(verdict, [], verdict.closing_speed + NO_TIME * late)
+    moves = [(0, FULL), (-1, HALF), (1, HALF), (0, 0.0)]
+    if verdict.side != "front":  # its own move did it, and not making that move may be enough
+        moves = [(0, 0.0), (0, FULL), (0, HALF)]
+    elif not verdict.mode.startswith(("drives", "changes", "pulls")):
+        moves.pop()  # a car that is closing on another from behind cannot escape by doing nothing
+    escapes = [
+        Escape(takeover=verdict.takeover, lane_change=lane, braking=braking) for lane, braking in moves
+    ]
+    if verdict.escape:
+        known = replace(verdict.escape, takeover=verdict.takeover)
+        escapes = [known, *(escape for escape in escapes if escape != known)]
+    return Attempt(verdict, escapes, np.inf)
+
+
+def search(
+    driver: Driver,
+    make_engine: Callable[[int], Engine],
+    episodes: Episodes,
+    attempts: Sequence[Attempt],
+    price: float,
+    allowance: float,
+) -> None:
+    """Try each attempt's escapes in turn until one works. `price` is that of a second's simulation."""
+    while True:
+        rows = np.array([row for row, attempt in enumerate(attempts) if attempt.is_open], int)
+        until = np.array([attempts[row].verdict.time for row in rows], float) + CLEAR_FOR
+        affordable = np.cumsum((until + 0.2) * price) <= allowance - sum(attempt.cost for attempt in attempts)
+        rows, until = rows[affordable], until[affordable]
+        if not len(rows):
+            return
+        escapes = [attempts[row].untried.pop(0) for row in rows]
+        engine = make_engine(len(rows))
+        play(driver, engine, episodes[rows], arm(engine.setup, escapes, until))
+        for row, escape, world, cars in zip(rows, escapes, engine.worlds, engine.cars, strict=True):
+            attempts[row].cost += price * world["frame"] / engine.setup.fidelity.hz
+            _learn(attempts[row], escape, world, cars[0])
+
+
+def _learn(attempt: Attempt, escape: Escape, world: Any, driver: Any) -> None:
+    if world["other"] == NONE and not world["left_road"]:
+        attempt.found = escape
+        return
+    # Nothing is nearer to an escape than the contact that it was meant to avoid, unless it is that contact.
+    again = world["other"] == attempt.verdict.other
+    attempt.excess = min(
+        attempt.excess, max(world["closing_speed"] if again else attempt.verdict.closing_speed or 0, 0.01)
+    )
+    from_behind = (
+        world["other"] != NONE
+        and world["normal_x"] * driver["cos"] + world["normal_y"] * driver["sin"] < -0.7
+    )
+    gentler = replace(escape, braking=HALF if escape.braking == FULL else 0.0)
+    if from_behind and escape.braking and gentler not in attempt.untried:
+        attempt.untried.insert(0, gentler)
+
+
+def own_actions_escape(
+    driver: Driver, make_engine: Callable[[int], Engine], episode: Episodes, verdict: Verdict
+) -> bool:
+    """Whether the policy's own actions, from the same takeover, would have done. It plays three episodes."""
+    assert driver.interface and verdict.takeover is not None and verdict.time is not None
+    options, engine = driver.interface.config["action"], make_engine(3)
+    lateral, longitudinal = options.get("lateral", True), options.get("longitudinal", True)
+    episodes, until = episode[np.zeros(3, int)], verdict.time + CLEAR_FOR
+    if driver.interface.continuous:
+        most = -(options.get("acceleration_range") or (-5, 5))[0] if longitudinal else 0.0
+        moves = [
+            Escape(takeover=verdict.takeover, lane_change=lane * lateral, braking=most) for lane in (0, -1, 1)
+        ]
+        play(driver, engine, episodes, arm(engine.setup, moves, until))
+    else:
+        _play_meta_actions(Seat(driver, engine), episodes, verdict.takeover, until, lateral, longitudinal)
+    return bool(((engine.worlds["other"] == NONE) & ~engine.worlds["left_road"]).any())
+
+
+def _play_meta_actions(
+    seat: Seat, episodes: Episodes, takeover: float, until: float, lateral: bool, longitudinal: bool
+) -> None:
+    """From the next decision on: slow down; or change lane to either side, and then slow down."""
+    engine, slots = seat.engine, np.arange(3)
+    if lateral and longitudinal:
+        first, then = [SLOWER, LANE_LEFT, LANE_RIGHT], SLOWER
+    else:  # the three actions are left, idle and right, or else slower, idle and faster
+        first, then = [0, 1, 2], int(lateral)
+    begin(seat, slots, episodes)
+    engine.worlds["last_frame"] = frame_at(engine.setup, until)
+    period = engine.setup.decision_period
+    seat.drive(-(-int(frame_at(engine.setup, takeover)) // period) * period)
+    actions = np.array(first)
+    while not engine.worlds["done"].all():
+        engine.command(slots, actions)
+        engine.advance(period)
+        actions = np.full(3, then)
