@@ -36,6 +36,11 @@ class Take:
     takeover: float | None  # s, in an escape
     contact: bool  # it ends in one
 
+    @property
+    def route(self) -> np.ndarray:
+        """Where the driver goes."""
+        return self.poses[:, 0, :2]
+
     def at(self, values: np.ndarray, time: float) -> np.ndarray:
         """One of the arrays at any time. After the end, it stays as it ended."""
         before, share = divmod(float(np.interp(time, self.time, np.arange(len(self.time)))), 1)

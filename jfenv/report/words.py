@@ -24,9 +24,10 @@ def number(value: float | None) -> str:
 
 
 def percent(share: float) -> str:
-    """With the digits that tell it from 0% and from 100%."""
+    """With two digits of its distance from 0% or from 100%."""
     room = min(share, 1 - share)
-    return f"{share:.{max(1 - math.ceil(math.log10(100 * room)) + 1, 0) if room > 0 else 0}%}"
+    decimals = max(1 - math.floor(math.log10(100 * room) + 1e-3), 0) if room > 1e-9 else 0
+    return f"{share:.{decimals}%}"
 
 
 def rate(saved: Rate | Mapping[str, Any]) -> str:
@@ -38,6 +39,7 @@ def rate(saved: Rate | Mapping[str, Any]) -> str:
 
 def fidelity(setting: Mapping[str, Any]) -> str:
     """A driving fidelity in words; a black box's as it is."""
+    setting = dict(setting)
     if set(setting) != {"hz", "model", "noise", "radius"} or str(setting["model"]) not in _MODELS:
         return fidelity_label(setting).replace(",", ", ") or "the only one"
     parts = [f"{setting['hz']} Hz", _MODELS[setting["model"]]]

@@ -38,7 +38,7 @@ def plot_analysis(analysis: Analysis) -> dict[str, Plot]:
     groups = {
         "lipschitz": [
             Panel("Theorem 1: robustness", partial(_slopes, robustness, "L", "episodes", "robustness")),
-            Panel("Theorem 1: loss", partial(_slopes, loss, "L", "fidelities", "loss")),
+            Panel("Theorem 1: loss", partial(_slopes, loss, "L", "trajectories", "loss")),
         ],
         "convergence": [Panel("Theorem 2: the inner loop", inner)],
         "fidelity_constant": [
@@ -89,7 +89,8 @@ def _slopes(scenarios: Mapping[str, Slopes], symbol: str, between: str, of: str,
             continue
         distance, change = np.array([pairs.distance, pairs.change])
         ends = np.array([distance.min() / 1.2, distance.max() * 1.2])
-        axes.plot(distance[change > 0], change[change > 0], "o", color=colour, ms=2.5, mew=0, alpha=0.5)
+        shown = change > 1e-6 * change.max()  # the rest are rounding, which a log scale would dwell on
+        axes.plot(distance[shown], change[shown], "o", color=colour, ms=2.5, mew=0, alpha=0.5)
         line: Any = (ends, pairs.constant * ends) if pairs.constant else ([], [])
         axes.plot(*line, color=colour, lw=1, label=f"{shorten(name)}: {symbol} ≥ {pairs.constant:.3g}")
         changed |= pairs.constant > 0
@@ -106,7 +107,7 @@ def _curves(curves: Mapping[str, Curve], xlabel: str, ylabel: str, axes: Axes) -
         curve = curves[name]
         label = f"{shorten(name)}: {'settled' if curve.converged else 'not settled'}"
         axes.step(curve.spent, curve.best, "o-", where="post", ms=3, color=colour, label=label)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.set(xlabel=xlabel, ylabel=ylabel)
     legend_above(axes, 2)
 
@@ -119,7 +120,7 @@ def _sensitivity(analysis: Analysis, knob: str, axes: Axes) -> None:
                 if sweep.unit == "unit" and None not in sweep.values
                 else choices(axes, sweep.values)
             )
-            slope = "not measured" if sweep.slope is None else f"{sweep.slope:.2g} a {sweep.unit}"
+            slope = "not measured" if sweep.slope is None else f"{sweep.slope:.2g} per {sweep.unit}"
             values = np.array(sweep.robustness, dtype=float)
             axes.plot(x, values, "o-", ms=3, color=colour, label=f"{shorten(name)}: S = {slope}")
     axes.set(xlabel=shorten(knob), ylabel="robustness of the worst episodes")

@@ -134,7 +134,7 @@ def rates(axes: Axes, x: Any, measured: Sequence[Rate], fmt: str = "o", **style:
     """Proportions with their intervals."""
     value, low, high = np.array([(r.value, r.low, r.high) for r in measured], dtype=float).reshape(-1, 3).T
     axes.errorbar(x, value, [value - low, high - value], fmt=fmt, ms=4, lw=1, **style)
-    axes.set_ylim(-0.03, 1.03)
+    axes.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 5))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 

@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from jfenv.report import colours
 
 SIZE = 4.0, 2.9  # inches
-MARGINS = {"left": 0.15, "right": 0.97, "bottom": 0.165, "top": 0.89}  # of a panel that stands alone
+MARGINS = {"left": 0.175, "right": 0.965, "bottom": 0.165, "top": 0.89}  # of a panel that stands alone
 _STYLE: Any = {
     "font.size": 9,
     "text.color": colours.INK,
