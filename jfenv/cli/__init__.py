@@ -9,14 +9,15 @@ from collections.abc import Sequence
 import typer
 
 from jfenv.cli.commands import app
-from jfenv.cli.output import BAD_INPUT, UNFINISHED
+from jfenv.cli.output import BAD_INPUT, UNFINISHED, speaking
 from jfenv.errors import InputError, RunError
 
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run one command in this process, and return its exit status."""
     try:
-        return app(list(arguments) or ["--help"], prog_name="jfenv", standalone_mode=False) or 0
+        with speaking():
+            return app(list(arguments) or ["--help"], prog_name="jfenv", standalone_mode=False) or 0
     except typer.TyperException as error:
         problem, status = error.format_message(), BAD_INPUT
     except InputError as error:

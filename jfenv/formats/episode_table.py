@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -82,12 +82,7 @@ class EpisodeTable:
         import pandas as pd
 
         try:
-            options: dict[str, Any] = {
-                "keep_default_na": False,
-                "na_values": [""],
-                "float_precision": "round_trip",
-            }
-            frame = pd.read_csv(path, dtype=dict.fromkeys(TEXT, str), **options)
+            frame = pd.read_csv(path, dtype=dict.fromkeys(TEXT, str), keep_default_na=False, na_values=[""])
             for column in TEXT:
                 frame[column] = frame[column].fillna("").str.removeprefix("'")
         except (ValueError, KeyError, OSError) as error:

@@ -93,6 +93,8 @@ def _run(simulator: Any, case: Failure, fidelity: Mapping[str, Any]) -> Replayed
             raise InputError(
                 f"this counterexample's {name} is {value:g}, outside its range of {low:g} to {high:g}"
             )
+    if not is_black_box(simulator):
+        episode = simulator.space.episodes(episode.params, episode.actions, episode.seeds)
     outcome = simulator.simulate(episode, fidelity)
     if outcome.status[0] == Status.SUSPECT:
         outcome.verdicts[0] = with_escape(outcome.verdicts[0], case.verdict)

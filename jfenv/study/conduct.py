@@ -86,7 +86,12 @@ def working(settings: Settings, built: list[tuple[Any, Task]]) -> Iterator[Worke
     """The workers that a study is worth, with the compiled engine held to its cores."""
     simulators, count = [simulator for simulator, _ in built], cores(settings.jobs)
     black_box = is_black_box(simulators[0])
-    if all(simulator.batched for simulator in simulators):
+    # The compiled engine has threads of its own, but they cannot speed up a user's Python.
+    python = black_box or any(simulator.driver.is_users_code for simulator in simulators)
+    on_the_side = all(simulator.batched for simulator in simulators) and not (python and settings.jobs)
+    if settings.scheduler:
+        processes, on_the_side = 0, False
+    elif on_the_side:
         processes = max(min(count - 1, settings.counterexamples - 2, MOST_HELPERS), 0)
     else:
         processes = 0 if count == 1 or (black_box and settings.jobs is None) else count
@@ -97,7 +102,7 @@ def working(settings: Settings, built: list[tuple[Any, Task]]) -> Iterator[Worke
             if settings.jobs is not None or settings.scheduler:
                 raise
             processes = 0  # a live driver that cannot leave this process
-    with threads.limit(count), Workers(0 if settings.scheduler else processes, settings.scheduler) as workers:
+    with threads.limit(count), Workers(processes, settings.scheduler, on_the_side) as workers:
         yield workers
 
 
@@ -121,6 +126,7 @@ def carry_out(
         )
         try:
             session.begin()
+            session.check_driver()
             _LOOPS[command](session)
             session.ledger.require_a_result()
             session.start("Simplifying and replaying counterexamples")

@@ -10,8 +10,8 @@ from jfenv.sim.episodes import Episodes
 from jfenv.simulators.protocol import Outcomes, Setting, Simulator
 from jfenv.study.workers import Parcel, Workers
 
-CLUSTER_SHARD = 128  # quick episodes in one task on a cluster
-AMPLE = 50.0  # an allowance that covers all the escapes of one episode, in reference simulations
+SHARD = 64  # quick episodes in one task
+AMPLE = 15.0  # an allowance that covers all the escapes of one episode, in reference simulations
 
 
 def _simulate(simulator: Simulator, episodes: Episodes, fidelity: Setting, paths: bool) -> Outcomes:
@@ -38,7 +38,7 @@ class Dispatched:
         # Paths of quick episodes take longer to write down than to simulate again.
         journal = None if paths and quick else self.journal
         if quick:
-            size = CLUSTER_SHARD if self.workers.cluster else count
+            size = SHARD if self.workers.elsewhere else count
         else:
             size = 1 if self.workers.elsewhere or journal else count
         shards = [episodes] if size >= count else [episodes[at : at + size] for at in range(0, count, size)]

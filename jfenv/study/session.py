@@ -1,5 +1,6 @@
 """One run while it is under way: its simulators, its books, and the result as it now stands."""
 
+import logging
 import math
 import platform
 import time
@@ -28,9 +29,11 @@ from jfenv.tuning.adaptive import AdaptiveFidelity
 from jfenv.tuning.results import Tuning
 
 SAVE_EVERY = 5.0  # s
+CHECKING = 0.05  # the most of the budget that goes on checking the driver
 CHEAP_PRESETS = ("low", "medium", "high")
 NOT_REPRODUCED = "highway-env did not reproduce it"
 _PACKAGES = ("jfenv", "highway-env", "gymnasium", "stable-baselines3", "torch", "numpy", "numba", "botorch")
+_log = logging.getLogger("jfenv")
 
 # What is being done, the share of it that is done, and the number of distinct failures.
 Progress = Callable[[str, float, int], None]
@@ -79,6 +82,32 @@ class Session:
             self.journal = self.folder.begin(self.result("running"))
             for hunt in self.hunts:
                 hunt.simulator.journal = self.journal
+
+    def check_driver(self) -> None:
+        """Say what was read and assumed of a user's policy, and whether it seems to have been misread."""
+        first = self.hunts[0].simulator
+        if is_black_box(first) or first.driver.policy is None:
+            return
+        from jfenv.simulators.precheck import precheck
+
+        interface = first.driver.interface
+        parts = interface.config["observation"]["type"], interface.config["action"]["type"]
+        read = [
+            *first.driver.policy.notes,
+            f"as in {interface.env_id}, it has {' and '.join(parts)} at {interface.rate} Hz",
+        ]
+        self.notes += [f"{first.driver.name}: {note}" for note in read]
+        for note in self.notes:
+            _log.info("jfenv: %s", note)
+        self.start("Checking the driver")
+        for hunt in self.hunts:
+            fidelity, allowance = hunt.adaptive.fidelity, CHECKING * self.ledger.budget / len(self.hunts)
+            check = precheck(hunt.simulator.original, fidelity, allowance, self.settings.seed)
+            for episodes, outcomes in check.batches:
+                self.ledger.record(hunt.simulator, "checking", episodes, fidelity, outcomes)
+            for warning in check.warnings:
+                self.warnings.append(warning)
+                _log.warning("jfenv: warning: %s", warning)
 
     def hunt_on(self, simulator: Any, findings: Findings) -> Hunt:
         settings, ladder = self.settings, None
@@ -199,8 +228,8 @@ class Session:
         if ledger.error_count:
             first = ledger.errors[0]
             cautions.append(
-                f"{ledger.error_count} of {total} calls of the black box gave no result, and count as neither a "
-                f"pass nor a failure; the first, with params={first.params}: {first.message}"
+                f"{ledger.error_count} of {total} calls of the black box gave no result, which is "
+                f"neither a pass nor a failure; the first, with params={first.params}: {first.message}"
             )
         if undecided := sum(hunt.undecided for hunt in self.hunts):
             cautions.append(

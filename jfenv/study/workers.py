@@ -68,10 +68,13 @@ def _serve(parent: int) -> None:
 
 
 class Workers:
-    """Runs `function(parcel.content, *arguments)`. With no processes and no scheduler, it runs here."""
+    """Runs `function(parcel.content, *arguments)`. With no processes and no scheduler, it runs here.
 
-    def __init__(self, processes: int = 0, scheduler: str | None = None) -> None:
-        self._processes, self._scheduler = processes, scheduler
+    Processes that are `on_the_side` take only what is left for `later`.
+    """
+
+    def __init__(self, processes: int = 0, scheduler: str | None = None, on_the_side: bool = False) -> None:
+        self._processes, self._scheduler, self._on_the_side = processes, scheduler, on_the_side
         self._client: Any = None
         self._executor: Any = None
         self._queue: ThreadPoolExecutor | None = None
@@ -100,17 +103,14 @@ class Workers:
 
     @property
     def elsewhere(self) -> bool:
-        return self._executor is not None
-
-    @property
-    def cluster(self) -> bool:
-        return self._client is not None
+        """Whether `map` sends its work away."""
+        return self._executor is not None and not self._on_the_side
 
     def map(
         self, function: Callable[..., Any], parcel: Parcel, calls: Sequence[tuple[Any, ...]]
     ) -> Iterator[Any]:
         """The results in order, each as soon as it is there."""
-        if not self.elsewhere or (len(calls) == 1 and not self.cluster):
+        if not self.elsewhere or (len(calls) == 1 and self._client is None):
             return (function(parcel.content, *arguments) for arguments in calls)
         return map(_result, [self._submit(function, parcel, arguments) for arguments in calls])
 
