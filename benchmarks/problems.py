@@ -11,8 +11,10 @@ from functools import partial
 import numpy as np
 
 from jfenv.falsifiers.sampling import sample_uniformly
-from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.formats.rate import Rate
+from jfenv.scenarios import get_scenario
+from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
+from jfenv.simulators.driving import DrivingSimulator
 from jfenv.verdicts.verdict import Status
 
 
@@ -96,6 +98,20 @@ def _box(function, spec, **parameters):
     return partial(BlackBoxSimulator, BlackBox(function, parameters, name=function.__name__), spec)
 
 
+def _study(scenario, driver, control_points=0, **parameters):
+    return {
+        "scenario": scenario,
+        "driver": driver,
+        "control_points": control_points,
+        "parameters": parameters,
+    }
+
+
+def _driving(scenario, driver, control_points, parameters, engine="auto"):
+    narrowed = get_scenario(scenario).with_parameters(parameters)
+    return DrivingSimulator(narrowed, driver, engine=engine, control_points=control_points)
+
+
 # Each value builds its simulator.
 BOXES = {
     "braking": _box(
@@ -130,9 +146,18 @@ BOXES = {
     "cruise": _box(cruise, "always(overspeed < 1.9)", **{f"slope{i}": (-0.06, 0.06) for i in range(8)}),
     "ackley": _box(ackley, "height > 4", **{f"x{i}": (-5, 5) for i in range(4)}),
 }
-DRIVING = {}
+# Each value is the options of a study.
+STUDIES = {
+    "cut-in-idm": _study("cut-in", "idm", gap=(40, 80), slower=(-2, 9), braking=(0, 4.5)),
+    "cut-out-aeb": _study("cut-out", "aeb", speed=(20, 28), slow_speed=(2, 15), warning=(2.3, 3.5)),
+    "lead-brake-idm": _study("lead-brake", "idm", control_points=3),
+    "merge-careful": _study("merge", "careful", braking=(0, 2.5)),
+    "two-way-idm": _study("two-way", "idm"),
+    "highway-careful": _study("highway", "careful", gap=(15, 50), braking=(0, 5)),
+}
+DRIVING = {name: partial(_driving, **study) for name, study in STUDIES.items()}
 PROBLEMS = BOXES | DRIVING
-UNSEEN = ("cruise", "ackley")
+UNSEEN = ("cruise", "ackley", "two-way-idm", "highway-careful")
 
 
 def main():
