@@ -1,15 +1,20 @@
 """Which of the fidelities tried to recommend."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
-from jfenv.tuning.results import Agreement, Loss, Recommendation, Trial
+from jfenv.formats.rate import Rate
+from jfenv.tuning.results import Agreement, Loss, Recommendation, Trial, Validation
 from jfenv.tuning.space import describe
 
-RECALL = 0.95
+RECALL = 0.95  # to be chosen for being cheap
+GOOD_RECALL = 0.9  # to be good enough
 # The cheapest of many settings to pass a test is often the luckiest, so the interval must pass too.
 RECALL_FLOOR = 0.85
 PRECISION = 0.8  # or a setting that always fails would do
 SAVING = 0.8  # a scenario gets its own fidelity for at most this fraction of the shared one's cost
+
+A = TypeVar("A", bound=Agreement)
 
 
 def trusted(score: Agreement) -> bool:
@@ -29,7 +34,7 @@ def pareto(scores: Sequence[Agreement]) -> list[int]:
     return front
 
 
-def best(scores: Sequence[Agreement], loss: Loss) -> Agreement:
+def best(scores: Sequence[A], loss: Loss) -> A:
     """With the default loss, the cheapest that is trusted; else the lowest loss."""
     passed = [score for score in scores if trusted(score)] if loss == "default" else []
     if passed:
@@ -37,43 +42,50 @@ def best(scores: Sequence[Agreement], loss: Loss) -> Agreement:
     return min(scores, key=lambda score: (score.errors == score.episodes, score.loss, score.cost))
 
 
-def recommend(trials: Sequence[Trial], loss: Loss, max_cost: float) -> Recommendation:
+def recommend(
+    trials: Sequence[Trial], loss: Loss, max_cost: float, validation: Sequence[Validation] = ()
+) -> Recommendation:
+    """The choice rests on `trials` alone. Whether it is good enough rests on `validation` too."""
     shared = best(trials, loss)
-    own = {}
-    for name, common in next(t for t in trials if t is shared).scenarios.items():
+    own, evidence = {}, []
+    for name, common in shared.scenarios.items():
         single = best([trial.scenarios[name] for trial in trials], loss)
-        cheaper = single.cost <= SAVING * common.cost
-        needed = (common.recall.value or 0) < RECALL
-        if trusted(single) and (cheaper or needed):
+        pays = single.cost <= SAVING * common.cost or (common.recall.value or 0) < RECALL
+        if loss == "default" and trusted(single) and pays:
             own[name] = single.fidelity
-    good_enough, reason = _judge(shared, loss, max_cost)
+        evidence.append(single if name in own else common)
+    checks = [check for check in validation if not check.unseen_scenario]
+    good_enough, reason = _judge(shared, [*evidence, *checks], checks, loss, max_cost)
     return Recommendation(fidelity=shared.fidelity, fidelities=own, good_enough=good_enough, reason=reason)
 
 
-def _judge(choice: Agreement, loss: Loss, max_cost: float) -> tuple[bool, str]:
-    name, recall = describe(choice.fidelity), choice.recall
+def _pooled(rates: Sequence[Rate]) -> Rate:
+    return Rate.of(sum(rate.hits for rate in rates), sum(rate.total for rate in rates))
+
+
+def _judge(
+    choice: Trial, evidence: Sequence[Agreement], checks: Sequence[Validation], loss: Loss, max_cost: float
+) -> tuple[bool, str]:
+    """Whether the choice is good enough, and the sentence that says why."""
+    recall, precision = _pooled([e.recall for e in evidence]), _pooled([e.precision for e in evidence])
+    cheapest = loss == "default" and trusted(choice)
+    merit = f"is the cheapest setting tried that finds {RECALL:.0%} of the reference's failures"
+    if not cheapest:
+        merit = f"has the lowest {'trajectory error' if loss == 'mse' else 'loss'} of the settings tried"
+    claim = f"{describe(choice.fidelity)} {merit}"
+    nothing = f"No setting tried under the cap of {max_cost:g} is good enough"
     if choice.errors == choice.episodes:
-        return False, f"No setting tried under the cap of {max_cost:g} is good enough: each gave only errors."
-    if loss == "mse":
-        missing = recall.high < RECALL
-        caveat = f", but it is not good enough to find failures: recall is {recall}" if missing else ""
-        return not missing, f"{name} has the lowest trajectory error of the settings tried{caveat}."
-    if trusted(choice):
-        return (
-            True,
-            f"{name} is the cheapest setting tried that finds {RECALL:.0%} of the reference's failures.",
-        )
-    if not recall.total:
-        return (
-            False,
-            f"{name} has the lowest loss, but its recall is unknown: the reference showed no failure.",
-        )
-    if (recall.value or 0) >= RECALL and (choice.precision.value or 0) >= PRECISION:
-        return (
-            False,
-            f"{name} has the lowest loss, but too few failures were seen to trust it: recall is {recall}.",
-        )
-    return False, (
-        f"No setting tried under the cap of {max_cost:g} is good enough: {name} has the lowest loss, "
-        f"with recall {recall} and precision {choice.precision}."
-    )
+        return False, f"{nothing}: each gave only errors."
+    for check in checks:
+        if check.recall.high < GOOD_RECALL:
+            found = f"its recall on new {check.scenario} episodes is {check.recall}"
+            return False, f"{claim}, but is not good enough: {found}."
+    if recall.value is None:
+        if loss == "mse":
+            return True, f"{claim}."
+        return False, f"{claim}, but its recall is unknown: the reference showed no failure."
+    if recall.value < GOOD_RECALL or (precision.value or 0) < PRECISION:
+        return False, f"{nothing}: {claim}, but recall is {recall} and precision is {precision}."
+    if loss == "default" and recall.low < RECALL_FLOOR:
+        return False, f"{claim}, but too few failures were seen to trust it: recall is {recall}."
+    return True, f"{claim}."

@@ -14,7 +14,7 @@ from jfenv.tuning.compare import validate
 from jfenv.tuning.loss import PAIR, breakdown, replay, worst_mse
 from jfenv.tuning.results import KnobView, Loss, Recommendation, Trial, Tuning, Validation
 from jfenv.tuning.samples import Sample, within
-from jfenv.tuning.space import Space, describe
+from jfenv.tuning.space import Space
 
 if TYPE_CHECKING:
     from jfenv.tuning.gp import Surrogate
@@ -158,7 +158,7 @@ class Tuner:
             raise RunError(
                 "no fidelity was scored: the budget covered none, or the reference gave only errors"
             )
-        return choice.recommend(allowed, self.loss, self.max_cost)
+        return choice.recommend(allowed, self.loss, self.max_cost, self._validation)
 
     def validate(self, samples: Sequence[Sample], allowance: float = math.inf) -> list[Validation]:
         """The recommendation on episodes that tuning did not see, of its own scenarios or of others."""
@@ -173,13 +173,6 @@ class Tuner:
 
     def result(self) -> Tuning:
         advice = self.recommend()
-        for check in self._validation:
-            if advice.good_enough and check.recall.high < choice.RECALL and not check.unseen_scenario:
-                reason = (
-                    f"{describe(check.fidelity)} is not good enough: on unseen episodes of {check.scenario}, "
-                    f"its recall is {check.recall}."
-                )
-                advice = advice.model_copy(update={"good_enough": False, "reason": reason})
         return Tuning(
             loss=self.loss,
             max_cost=self.max_cost,

@@ -113,6 +113,13 @@ def test_a_recommendation_that_fails_validation_is_withdrawn():
     assert not tuner.result().recommendation.good_enough
 
 
+def test_validation_can_supply_the_evidence_that_tuning_lacked():
+    simulator = rated(lambda hz: 0)
+    tuner = tuned(simulator, n=8)
+    tuner.validate([spread(simulator)])
+    assert tuner.result().recommendation.good_enough
+
+
 @pytest.mark.parametrize("loss", ["default", "mse"])
 def test_a_fidelity_that_gives_errors_never_wins(loss):
     tuner = tuned(rated(lambda hz: np.nan if hz != 5 else 0.3), loss=loss, n=10)
