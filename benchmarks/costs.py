@@ -48,7 +48,7 @@ def survey(engine, drivers):
             drivers if name == "cut-in" or (compiled and name in ("lead-brake", "highway")) else drivers[:1]
         ):
             simulator = DrivingSimulator(name, driver, engine=engine)
-            for fidelity in FIDELITIES if compiled or name == "cut-in" else FIDELITIES[::3]:
+            for fidelity in FIDELITIES if compiled or name == "cut-in" else FIDELITIES[2::3]:
                 episodes = (256 if fidelity else 64) if compiled else 1
                 yield simulator, fidelity, measure(simulator, fidelity, episodes, 3 if compiled else 1)
 

@@ -82,5 +82,6 @@ class Seat:
             if error.slot is None:
                 raise
             world, setup = self.engine.worlds[error.slot], self.engine.setup
-            when = f"at {world['frame'] / setup.fidelity.hz:g} s of {setup.scenario.name} with seed {world['seed']}"
+            time = world["frame"] / setup.fidelity.hz
+            when = f"at {time:g} s of {setup.scenario.name} with seed {world['seed']}"
             raise DriverError(f"{error}, {when}", error.slot) from error

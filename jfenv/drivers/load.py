@@ -29,8 +29,8 @@ def load_driver(
         raise unknown("driver", source, BUILT_IN)
     if trained_on is None:
         raise InputError(
-            "a policy needs --trained-on, the highway-env id that it was trained on (such as highway-fast-v0): "
-            "that fixes its observation, its actions and its decision rate"
+            "a policy needs --trained-on, the highway-env id that it was trained on (such as "
+            "highway-fast-v0): that fixes its observation, its actions and its decision rate"
         )
     interface = load_interface(trained_on, env_config)
     policy = load_policy(source, interface.observation_space, interface.action_space, normalization)

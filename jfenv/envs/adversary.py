@@ -75,7 +75,7 @@ class AdversaryBatch:
         self.lookout = Lookout(self.engine, simulator.formula)
         self.params = {name: np.zeros(n) for name in simulator.scenario.parameters}
         self._seat = Seat(simulator.driver, self.engine)
-        self._outcomes = Outcomes(
+        self.outcomes = Outcomes(
             robustness=np.zeros(n),
             status=np.zeros(n, np.int8),
             verdicts=np.full(n, None),
@@ -117,13 +117,13 @@ class AdversaryBatch:
                 engine, ended, {k: v[ended] for k, v in self.lookout.signals.items()}
             )
             for name in ("robustness", "status", "verdicts", "cost"):
-                getattr(self._outcomes, name)[ended] = getattr(outcomes, name)
+                getattr(self.outcomes, name)[ended] = getattr(outcomes, name)
             owed[ended[(outcomes.violated | worlds["adversary_crashed"][ended]) & ~outcomes.failed]] = HIGHEST
         reward, self._paid = self._paid - owed, owed
         return reward, worlds["done"].copy()
 
     def collect(self, slots: np.ndarray) -> tuple[Episodes, Outcomes]:
-        """Finished slots as episodes that replay them, with the actions that were taken, and their outcomes."""
+        """Finished slots as episodes that replay the actions that were taken, and their outcomes."""
         seeds = self.engine.worlds["seed"][slots].astype(np.int64)
         params = {name: values[slots] for name, values in self.params.items()}
-        return Episodes(params, seeds, self.engine.actions[slots]), self._outcomes[slots]
+        return Episodes(params, seeds, self.engine.actions[slots]), self.outcomes[slots]

@@ -10,6 +10,7 @@ MAX_BRAKING = 7.6  # m/s²
 MAX_ACCELERATION = 3.0  # m/s²
 MAX_SIDEWAYS_SPEED = 3.0  # m/s
 MAX_SIDEWAYS_ACCELERATION = 4.0  # m/s², beyond the road's own curve
+LINE_ACCELERATION = 2.8  # m/s², of the line that it is steered along; the rest is for tracking that line
 
 
 def during(t: np.ndarray, start: Any, duration: Any = np.inf) -> np.ndarray:
@@ -19,7 +20,14 @@ def during(t: np.ndarray, start: Any, duration: Any = np.inf) -> np.ndarray:
 
 def sidestep(t: np.ndarray, start: Any, distance: Any, speed: Any) -> np.ndarray:
     """The sideways speed that moves a car `distance` metres to its right (or left, if negative)."""
-    return np.sign(distance) * speed * during(t, start, np.abs(distance) / speed)
+    steady, ramp = np.abs(distance) / speed, speed / (0.95 * LINE_ACCELERATION)
+
+    def covered(time: np.ndarray) -> np.ndarray:
+        """Seconds' worth of full speed by then, for a speed that ramps up and down."""
+        ramps = [np.maximum(time - start - delay, 0) ** 2 for delay in (0, ramp, steady, steady + ramp)]
+        return (ramps[0] - ramps[1] - ramps[2] + ramps[3]) / (2 * ramp)
+
+    return np.sign(distance) * speed * ((covered(t + TICK) - covered(t)) / TICK).round(9)
 
 
 def as_action(acceleration: Any, sideways: Any) -> tuple[np.ndarray, np.ndarray]:

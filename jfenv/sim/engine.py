@@ -41,7 +41,7 @@ class Engine(ABC):
     def reset(
         self, slots: np.ndarray, starts: np.ndarray, seeds: np.ndarray, rows: np.ndarray | None = None
     ) -> None:
-        """Begin episodes in these slots, from these rows of `starts` and `seeds`: by default, all in order."""
+        """Begin episodes in these slots, from these rows of `starts` and `seeds` (by default, all)."""
         rows = np.arange(len(slots)) if rows is None else rows
         trace = self.states, self.course, self.history
         start(self._blank, self.setup.speeds, self.worlds, self.cars, *trace, slots, starts, seeds, rows)

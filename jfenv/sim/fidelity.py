@@ -68,7 +68,7 @@ class Fidelity(Mapping[str, Any]):
         if above != self.hz and not isinstance(self.hz, _Nominal):
             nearest = " or ".join(str(hz) for hz in (above - step, above) if hz >= MIN_HZ)
             raise InputError(
-                f"hz={self.hz} does not fit the decision rates, which need a multiple of {step}: use {nearest}"
+                f"hz={self.hz} must be a multiple of {step}, to fit the decision rates: use {nearest}"
             )
         return replace(self, hz=above)
 

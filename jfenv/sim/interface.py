@@ -1,5 +1,6 @@
 """What a policy was trained on: its observation, its actions and its decision rate."""
 
+import copy
 import json
 import math
 import os
@@ -30,6 +31,10 @@ class Interface:
     config: dict[str, Any]  # the env's whole config, with the observation's scale written out
     observation_space: spaces.Space
     action_space: spaces.Space
+
+    def own_spaces(self) -> tuple[spaces.Space, spaces.Space]:
+        """Copies, for an env to own: a space holds a random generator."""
+        return copy.deepcopy((self.observation_space, self.action_space))
 
     @property
     def lanes(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ class RoadTable:
         self.first_leg = np.full((len(self.lanes), len(self.nodes)), NONE)
         for (origin, end, place), k in self.ids.items():
             for n, node in enumerate(self.nodes if place == 0 else ()):
-                path = [origin, *(network.shortest_path(end, node) if end in network.graph else ())]
-                roads = [(origin, end), *zip(path[1:], path[2:], strict=False)]
+                path = network.shortest_path(end, node) if end in network.graph else []
+                roads = [(origin, end), *pairwise(path)]
                 self.first_leg[k, n] = self._intern(tuple(self.ids[(*road, 0)] for road in roads))
         self._routes = list(self._legs)[1:]
         self.legs = np.array([(roads[0], self._legs[roads[1:]]) for roads in self._routes], LEG)
@@ -108,6 +109,9 @@ class RoadTable:
         onward = list(self.network.graph.get(end, ()))
         row["onward"] = self.ids[end, onward[0], 0] if onward else NONE
         turns = [self.network.graph[end][to][0].heading_at(0) - lane.heading_at(lane.length) for to in onward]
+        before = [roads[origin][0] for roads in self.network.graph.values() if origin in roads]
+        angles = [np.cos(other.heading_at(other.length) - lane.heading_at(0)) for other in before]
+        row["kinked"] = any(-0.9 < cosine < 0.97 for cosine in angles)
         row["sink"] = all(np.cos(turn) < -0.9 for turn in turns)
 
         for side, others in (("left", road[:place][::-1]), ("right", road[place + 1 :])):

@@ -261,7 +261,7 @@ class DrivingSimulator:
     def _ask_careful(
         self, episodes: Episodes, judged: Outcomes, rows: np.ndarray, fidelity: Any, allowance: float
     ) -> None:
-        """A violation without contact counts as it is. Mark, while the allowance lasts, what `careful` does."""
+        """A violation without contact counts as it is. While the allowance lasts, mark how `careful` does."""
         judged.status[rows] = Status.COUNTS
         careful = self.replace(
             driver=Driver(name="careful", interface=self.driver.interface), engine=self.engine

@@ -21,34 +21,31 @@ AGREEMENT = 1e-4  # in robustness and in the time of contact, between the engine
 
 
 def finish(simulator: "DrivingSimulator", episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:
+    """A rejected violation, which `--count all` reports too, is only replayed."""
     spent = simulator.finish_cost if simulator.engine == "compiled" else 0.0
-    verdict = outcome.verdicts[0]
-    an_escape = (verdict.time + 1 + escapes.CLEAR_FOR + 0.2) / simulator.scenario.horizon
-    asks_policy = (
-        simulator.driver.policy is not None
-        and verdict.other is not None
-        and allowance - spent >= 3 * an_escape
-    )
-    episode, outcome, simplifying = _simplified(
-        simulator, episode, outcome, allowance - spent - 3 * an_escape * asks_policy
-    )
-    spent, verdict = spent + simplifying, outcome.verdicts[0]
-    if asks_policy:
-        could = escapes.own_actions_escape(
-            simulator.driver, partial(simulator.make_engine, "reference"), episode, verdict
+    if outcome.status[0] == Status.COUNTS:
+        verdict = outcome.verdicts[0]
+        asking = 3 * (verdict.time + escapes.CLEAR_FOR + 1) / simulator.scenario.horizon
+        asks = (
+            simulator.driver.policy is not None and verdict.other is not None and allowance - spent >= asking
         )
-        outcome = replace(outcome, verdicts=np.array([replace(verdict, policy_could_escape=could)]))
-        spent += 3 * (verdict.time + escapes.CLEAR_FOR) / simulator.scenario.horizon
-    reproduced = True
-    if simulator.engine == "compiled":
-        again = simulator.replace(engine="highway-env").simulate(episode, "reference")
-        reproduced = bool(again.failed[0]) and np.allclose(
-            [again.robustness[0], again.verdicts[0].time],
-            [outcome.robustness[0], verdict.time],
-            rtol=0,
-            atol=AGREEMENT,
-        )
+        spent += asks * asking
+        episode, outcome, simplifying = _simplified(simulator, episode, outcome, allowance - spent)
+        spent, verdict = spent + simplifying, outcome.verdicts[0]
+        if asks:
+            make_engine = partial(simulator.make_engine, "reference")
+            could = escapes.own_actions_escape(simulator.driver, make_engine, episode, verdict)
+            outcome = replace(outcome, verdicts=np.array([replace(verdict, policy_could_escape=could)]))
+    reproduced = simulator.engine != "compiled" or _on_highway_env(simulator, episode, outcome)
     return Finished(episode=episode, outcome=outcome, cost=spent, reproduced=reproduced)
+
+
+def _on_highway_env(simulator: "DrivingSimulator", episode: Episodes, outcome: Outcomes) -> bool:
+    again = simulator.replace(engine="highway-env").simulate(episode, "reference")
+    if not again.violated[0] or again.verdicts[0].mode != outcome.verdicts[0].mode:
+        return False
+    ours, theirs = ([found.robustness[0], found.verdicts[0].time] for found in (outcome, again))
+    return np.allclose(ours, theirs, rtol=0, atol=AGREEMENT)
 
 
 def _simplified(

@@ -1,6 +1,7 @@
 """The fewest and gentlest adversary actions that still give the same failure."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def _edits(actions: np.ndarray) -> Iterator[Edit]:
                 yield _edit(span, channel, lambda values: np.full_like(values, values.mean()))
     for factor in (0.5, 0.8, 0.9):
         for channel in channels:
-            yield _edit(np.arange(ticks), channel, lambda values, factor=factor: factor * values)  # type: ignore[misc]
+            yield _edit(np.arange(ticks), channel, partial(np.multiply, factor))
 
 
 def _edit(span: np.ndarray, channel: int, change: Edit) -> Edit:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jfenv.jit import inner, kernel, routine
 from jfenv.scenarios.manoeuvres import TICK
-from jfenv.sim.kernels.lanes import coordinates
+from jfenv.sim.kernels.lanes import coordinates, in_kink
 from jfenv.sim.kernels.paths import DRIFT, PARALLEL, conflict_time, on_path
 from jfenv.sim.kernels.records import ADVERSARY, HALF_WIDTH, NONE, OBSTACLE, Record
 
@@ -34,11 +34,9 @@ def _sideways(lanes: np.ndarray, history: np.ndarray, i: int, first: int, last: 
     moved = 0.0
     for k in range(max(first, 0), last):
         now, then = history[k, i], history[k + 1, i]
-        if now.present and then.present:
-            moved += (
-                coordinates(lanes[now.target], then.x, then.y)[1]
-                - coordinates(lanes[now.target], now.x, now.y)[1]
-            )
+        s, lateral = coordinates(lanes[now.target], now.x, now.y)
+        if now.present and then.present and not in_kink(lanes[now.target], s):
+            moved += coordinates(lanes[now.target], then.x, then.y)[1] - lateral
     return moved
 
 
@@ -70,7 +68,7 @@ def _swerve_start(lanes: np.ndarray, history: np.ndarray, end: int, continuous: 
 def _moved_into(
     lanes: np.ndarray, legs: np.ndarray, history: np.ndarray, j: int, start: int, end: int
 ) -> bool:
-    """Whether the other was out of the driver's way at `start`, and the driver then closed most of the gap."""
+    """Whether the other was out of the driver's way at `start`, and the driver closed most of the gap."""
     if not history[start, j].present:
         return False
     _, lateral, aligned = _relative(lanes, legs, history[start, 0], history[start, j])
@@ -213,7 +211,7 @@ def examine(
             finding.side = RIGHT if beside > 0 else LEFT
 
         swerve = _swerve_start(lanes, history, end, continuous)
-        if _failed_to_give_way(lanes, legs, history, j, end, LULL if finding.side == REAR else 2 * LULL):
+        if _failed_to_give_way(lanes, legs, history, j, end, 2 * LULL if finding.side == REAR else RECENT):
             finding.manoeuvre, finding.decision = ENTERS, _entry_decision(history, end) * TICK
         elif swerve != NONE and _moved_into(lanes, legs, history, j, swerve, end):
             finding.manoeuvre, finding.decision = CHANGES_LANE, swerve * TICK

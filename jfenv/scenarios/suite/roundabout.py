@@ -31,8 +31,8 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             destination="nxr",
             top_speed=14,
         ),
-        Traffic(road=RING, lane=0, s=p["inner"], speed=10, destination="nxr", changes_lane=False),
-        Traffic(road=("eer", "ees"), s=40, speed=10, destination="wxr"),
+        Traffic(road=RING, lane=0, s=p["inner"], speed=10, destination="wxr", changes_lane=False),
+        Traffic(road=("ser", "ses"), s=APPROACH - p["distance"] - 35, speed=p["speed"], destination="exr"),
     ]
 
 

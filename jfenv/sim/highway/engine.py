@@ -165,7 +165,7 @@ class HighwayEngine(Engine):
 
 @contextmanager
 def displaced(vehicles: Sequence[Any], readings: Sequence[Sequence[float]]) -> Iterator[None]:
-    """Within the block, vehicles are at the (x, y, speed) that the sensor read, for any observation to see."""
+    """Within the block, vehicles are at the (x, y, speed) that the sensor read, for any observation."""
     truth = [(vehicle.position, vehicle.speed) for vehicle in vehicles]
     for vehicle, (x, y, speed) in zip(vehicles, readings, strict=True):
         vehicle.position, vehicle.speed = np.array([x, y]), speed

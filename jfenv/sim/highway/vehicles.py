@@ -53,32 +53,34 @@ class Commanded(MDPVehicle, Steady):
 
 
 class Kinematic(Vehicle):
-    """highway-env's `Vehicle`, whose speed stops at 0 unless it `reverses`."""
+    """highway-env's `Vehicle`, whose speed stops at 0."""
 
-    reverses = False
     moved_for = False  # whether our own kernels move it, as a point mass or while it coasts
 
     def step(self, dt: float) -> None:
         if self.moved_for:
             return
         self.clip_actions()
-        if not self.reverses:
-            self.action["acceleration"] = max(self.action["acceleration"], -self.speed / dt)
+        self.action["acceleration"] = max(self.action["acceleration"], -self.speed / dt)
         self.integrate(dt)
-        if self.speed <= AT_REST and not self.reverses:
+        if self.speed <= AT_REST:
             self.speed = 0.0
 
     def integrate(self, dt: float) -> None:
-        super().step(dt)
+        Vehicle.step(self, dt)
 
 
 class Dynamic(Kinematic, BicycleVehicle):
     """highway-env's `BicycleVehicle`, in as many steps as keep it stable."""
 
     def integrate(self, dt: float) -> None:
-        steps = substeps(self.speed, self.action["acceleration"], dt)
-        for _ in range(steps):
-            super().integrate(dt / steps)
+        step_stably(self, dt)
+
+
+def step_stably(vehicle: BicycleVehicle, dt: float) -> None:
+    steps = substeps(vehicle.speed, vehicle.action["acceleration"], dt)
+    for _ in range(steps):
+        BicycleVehicle.step(vehicle, dt / steps)
 
 
 @cache

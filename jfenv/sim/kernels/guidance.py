@@ -6,13 +6,14 @@ import numpy as np
 
 from jfenv.jit import inner, routine
 from jfenv.scenarios.manoeuvres import (
+    LINE_ACCELERATION,
     MAX_ACCELERATION,
     MAX_BRAKING,
     MAX_SIDEWAYS_ACCELERATION,
     MAX_SIDEWAYS_SPEED,
     TICK,
 )
-from jfenv.sim.kernels.lanes import clip, coordinates, heading_at, travel, wrap
+from jfenv.sim.kernels.lanes import clip, coordinates, heading_at, in_kink, position, travel, wrap
 from jfenv.sim.kernels.models import CORNERING
 from jfenv.sim.kernels.records import (
     ADVERSARY,
@@ -21,14 +22,15 @@ from jfenv.sim.kernels.records import (
     HALF_LENGTH,
     KINEMATIC,
     NONE,
+    POINT_MASS,
     STRAIGHT,
     Record,
 )
 from jfenv.sim.kernels.traffic import MAX_SLIP
 
-LINE_ACCELERATION = 3.0  # m/s² for the line itself, which leaves the rest of the limit for tracking it
 MAX_DRIFT = 0.4  # sideways speed over speed
 HEADING_GAIN, OFFSET_GAIN = 4.0, 1.0  # 1/s
+STEERING_SHARE = 0.85  # of the sideways limit: the rest covers the models' own transients
 PREVIEW = 0.2  # s of road whose curve is steered for
 CAREFUL_BRAKING, CAREFUL_JERK = 0.774 * 9.81, 12.65  # m/s² and m/s³: UN R157's careful driver
 
@@ -79,6 +81,8 @@ def guide(lanes: np.ndarray, legs: np.ndarray, car: Record, dt: float) -> None:
     heading, curvature, reach = heading_at(lane, s), 0.0, 1 + speed * (PREVIEW + dt)
     if lane.kind != STRAIGHT or s + reach > lane.length:
         ahead, there = travel(lanes, legs, car.target, car.leg, s + reach)
+        if lanes[ahead].kinked:
+            ahead, there = car.target, s + reach
         curvature = wrap(heading_at(lanes[ahead], there) - heading) / reach
 
     # In a steady turn a car points away from its path, and it answers the wheel late.
@@ -88,16 +92,41 @@ def guide(lanes: np.ndarray, legs: np.ndarray, car: Record, dt: float) -> None:
     elif car.model == DYNAMIC:
         crab = curvature * (HALF_LENGTH - speed * speed / (2 * CORNERING))
         lag += speed / (2 * CORNERING)
-    pointing = wrap(car.heading + crab - heading)
-    error = car.offset - lateral - lag * speed * pointing
-    wanted = clip((car.offset_rate + OFFSET_GAIN * error) / speed, -MAX_DRIFT, MAX_DRIFT)
-    most = MAX_SIDEWAYS_ACCELERATION / speed
-    yaw_rate = clip(HEADING_GAIN * (wanted - pointing), -most, most) + curvature * speed
-    slip = clip(yaw_rate * HALF_LENGTH / speed, -MAX_SLIP, MAX_SLIP)
-    if car.model == KINEMATIC or car.model == DYNAMIC:
-        # The path turns with the wheel at once, so the wheel eases over as the car covers half its length.
-        slip = car.slip + (slip - car.slip) * min(speed * dt / HALF_LENGTH, 1.0)
-    car.slip = slip
+    # The path turns with the wheel at once, so the wheel eases over as the car covers half its length.
+    easing = 1.0 if car.model == POINT_MASS else min(speed * dt / HALF_LENGTH, 1.0)
+    if in_kink(lane, s):
+        # The road has no curve here, only a gap to cross: head for a point on the line beyond it.
+        ahead, there = travel(lanes, legs, car.target, car.leg, s + 3 + speed * (lag + dt))
+        x, y = position(lanes[ahead], there, car.offset)
+        bearing = math.atan2(y - car.y, x - car.x) - car.heading - crab
+        yaw_rate = 2 * speed * math.sin(bearing) / max(math.hypot(x - car.x, y - car.y), 1.0)
+    else:
+        pointing = wrap(car.heading + crab + (1 - easing) * (car.slip - curvature * HALF_LENGTH) - heading)
+        error = car.offset - lateral - lag * speed * pointing
+        wanted = clip((car.offset_rate + OFFSET_GAIN * error) / speed, -MAX_DRIFT, MAX_DRIFT)
+        most = STEERING_SHARE * MAX_SIDEWAYS_ACCELERATION / speed
+        yaw_rate = clip(HEADING_GAIN * (wanted - pointing), -most, most) + curvature * speed
+    slip = yaw_rate * HALF_LENGTH / speed
+    slip = car.slip + (slip - car.slip) * easing
+    if not in_kink(lane, s):
+        slip = _within_limit(car, slip, car.heading - heading, curvature * speed * speed, dt)
+    car.slip = clip(slip, -MAX_SLIP, MAX_SLIP)
+
+
+@inner
+def _within_limit(car: Record, slip: float, pointing: float, curve: float, dt: float) -> float:
+    """The steering nearest to `slip` at which the model's sideways acceleration keeps to the limit."""
+    speed = max(car.speed, 1.0)
+    # Braking or speeding up while it points across the road uses some of the limit.
+    free = curve - car.acceleration * (wrap(pointing) + (car.slip if car.model == KINEMATIC else 0.0))
+    if car.model == DYNAMIC:
+        neutral, gain = car.lateral_speed / speed, 1 / (2 * CORNERING)
+    elif car.model == KINEMATIC:
+        neutral, gain = car.slip * (1 - speed * dt / HALF_LENGTH), dt / speed
+    else:
+        neutral, gain = 0.0, HALF_LENGTH / (speed * speed)
+    most = 0.97 * MAX_SIDEWAYS_ACCELERATION
+    return clip(slip, neutral + gain * (free - most), neutral + gain * (free + most))
 
 
 @routine

@@ -8,6 +8,7 @@ from jfenv.jit import inner, routine
 from jfenv.sim.kernels.records import CIRCLE, NEAR_LANE, NONE, SINE, STRAIGHT, Record
 
 OVERHANG = 5.0  # m past either end of a lane that still counts as on it
+KINK_LENGTH = 8.0  # m into a kinked lane by which a car has settled on it
 TIE = 1e-9  # m: lanes that overlap are equally close, and rounding must not choose between them
 
 
@@ -151,10 +152,26 @@ def next_lane(lanes: np.ndarray, legs: np.ndarray, current: int, leg: int, s: fl
 
 
 @routine
+def step_on(lanes: np.ndarray, legs: np.ndarray, lane: int, leg: int) -> tuple[int, int, float]:
+    """A route's next lane, what is then left of the route, and how far it is from start to start."""
+    leg, length = onward_leg(lanes, legs, lane, leg), lanes[lane].length
+    after = next_lane(lanes, legs, lane, leg, length)
+    if lanes[after].kinked:
+        x, y = position(lanes[lane], length, 0.0)
+        length -= coordinates(lanes[after], x, y)[0]
+    return after, leg, length
+
+
+@inner
+def in_kink(lane: Record, s: float) -> bool:
+    """Whether a car is crossing the gap to a kinked lane, where its offset from that lane means nothing."""
+    return lane.kinked and s < KINK_LENGTH
+
+
+@routine
 def travel(lanes: np.ndarray, legs: np.ndarray, lane: int, leg: int, s: float) -> tuple[int, float]:
     """The lane and the place on it that lie `s` from the start of `lane`, along a route."""
     while s > lanes[lane].length and not lanes[lane].sink:
-        leg = onward_leg(lanes, legs, lane, leg)
-        s -= lanes[lane].length
-        lane = next_lane(lanes, legs, lane, leg, lanes[lane].length)
+        lane, leg, length = step_on(lanes, legs, lane, leg)
+        s -= length
     return lane, s

@@ -10,9 +10,9 @@ from jfenv.sim.kernels.lanes import (
     coordinates,
     distance_from,
     heading_at,
-    next_lane,
-    onward_leg,
+    in_kink,
     position,
+    step_on,
     travel,
 )
 from jfenv.sim.kernels.records import REACH, STRAIGHT, Record
@@ -31,9 +31,8 @@ def _on_later_lanes(
     best = abs(lateral) + max(s - lanes[lane].length, 0.0)
     found = passed + s, lateral, heading_at(lanes[lane], s)
     while passed + lanes[lane].length < LOOKAHEAD and not lanes[lane].sink:
-        passed += lanes[lane].length
-        leg = onward_leg(lanes, legs, lane, leg)
-        lane = next_lane(lanes, legs, lane, leg, lanes[lane].length)
+        lane, leg, length = step_on(lanes, legs, lane, leg)
+        passed += length
         s, lateral = coordinates(lanes[lane], x, y)
         miss = abs(lateral) + max(-s, 0.0) if lanes[lane].sink else distance_from(lanes[lane], s, lateral)
         if miss < best - 0.5:  # the nearer of two equal matches: a route may come back on itself
@@ -92,6 +91,8 @@ def conflict_time(lanes: np.ndarray, legs: np.ndarray, driver: Record, speed: fl
         return np.inf
     s, lateral = coordinates(lanes[driver.target], driver.x, driver.y)
     other_s, other_lateral = coordinates(lanes[other.target], other.x, other.y)
+    lateral *= not in_kink(lanes[driver.target], s)
+    other_lateral *= not in_kink(lanes[other.target], other_s)
     x, y, time = other.x - driver.x, other.y - driver.y, 0.0
     while time < CONFLICT_HORIZON:
         # No sooner than this can they be within reach.

@@ -36,7 +36,9 @@ LANE = _record(
     whole="kind first count origin end "
     "onward "  # the first of the roads that leave `end`, which are contiguous
     "priority rank",  # `rank` is the priority that blame uses
-    flags="forbidden sink",  # a sink leads nowhere, or only back
+    flags="forbidden "
+    "sink "  # it leads nowhere, or only back
+    "kinked",  # a road that leads into it ends at an angle to it, as at a roundabout
 )
 NEAR_LANE = 3.0
 
@@ -82,7 +84,8 @@ WORLD = _record(
 
 # What is the same for every world of a batch. Periods are in frames.
 RULES = _record(
-    real="dt position_error speed_error radius jam_distance comfort_acceleration comfort_braking lane_change_delay",
+    real="dt position_error speed_error radius "
+    "jam_distance comfort_acceleration comfort_braking lane_change_delay",
     whole="hz tick_period yield_period driver adversaries",
     flags="connected spawns traffic_collides",
 )

@@ -106,7 +106,7 @@ def measure(
     seen: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill frames `since` to `length` of each row. `period` is the frames in a tick; `seen` gives the sizes."""
+    """Fill frames `since` to `length` of each row. `period` is a tick's frames; `seen` has the sizes."""
     for w in range(len(out)):
         states = all_states[w]
         for frame in range(since[w], length[w]):

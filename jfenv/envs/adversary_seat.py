@@ -1,0 +1,62 @@
+"""The adversary's seat, as an env."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jfenv.drivers.load import load_driver
+from jfenv.envs.adversary import AdversaryBatch
+from jfenv.envs.seat import Seat
+from jfenv.scenarios import Scenario
+from jfenv.scenarios.manoeuvres import TICK_RATE
+from jfenv.sim.episodes import Episodes
+from jfenv.sim.fidelity import Sensor
+from jfenv.sim.kernels.records import NONE
+from jfenv.simulators.driving import DrivingSimulator
+
+
+class AdversarySeat(Seat):
+    rate = TICK_RATE
+
+    def __init__(
+        self,
+        n: int,
+        scenario: str | Scenario,
+        *,
+        fidelity: Any = "reference",
+        driver: Any = "idm",
+        spec: str | None = None,
+        engine: str = "auto",
+        trained_on: str | None = None,
+        env_config: Any = None,
+        normalization: Any = None,
+        sensor: Sensor | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__(n, render_mode)
+        loaded = load_driver(driver, trained_on, env_config, normalization)
+        self.batch = AdversaryBatch(
+            DrivingSimulator(scenario, loaded, spec, engine, sensor=sensor), n, fidelity
+        )
+        self.engine = self.batch.engine
+        self.observation_space, self.action_space = self.batch.observation_space, self.batch.action_space
+
+    def _begin(self, slots: np.ndarray, params: Mapping[str, Any] | None) -> None:
+        seeds = self.episode_seeds(slots, self.played[slots])
+        self.batch.reset(slots, Episodes(self.engine.setup.scenario.complete(params or {}, seeds), seeds))
+
+    def observe(self, slots: np.ndarray) -> np.ndarray:
+        return self.batch.observe()[slots]
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # The horizon is part of the task and time is observed, so there is nothing to bootstrap past it.
+        return *self.batch.step(actions), np.zeros(self.n, bool)
+
+    def infos(self) -> dict[str, Any]:
+        worlds = self.engine.worlds
+        return {
+            "robustness": self.batch.lookout.bound.copy(),
+            "crashed": worlds["other"] != NONE,
+            "is_success": worlds["done"] & self.batch.outcomes.failed,
+        }

@@ -1,0 +1,160 @@
+"""The driver's seat, as an env."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jfenv import stl
+from jfenv.envs import like as stock
+from jfenv.envs.adversary import Lookout
+from jfenv.envs.opponents import Opponents
+from jfenv.envs.seat import Seat
+from jfenv.errors import InputError
+from jfenv.scenarios import Scenario, get_scenario
+from jfenv.sim.engines import ENGINES, choose_engine
+from jfenv.sim.fidelity import Sensor, parse_fidelity
+from jfenv.sim.interface import load_interface, rate_step
+from jfenv.sim.kernels.records import CAR
+from jfenv.sim.setup import Setup
+
+# Starts are drawn ahead in bulk, as one costs about as much as hundreds.
+READY_STARTS, READY_CARS = 1024, 50_000
+
+
+class DriverSeat(Seat):
+    def __init__(
+        self,
+        n: int,
+        scenario: str | Scenario,
+        *,
+        like: str | None = None,
+        env_config: Any = None,
+        fidelity: Any = None,
+        adversary: Any = None,
+        adversary_share: float = 1.0,
+        engine: str = "auto",
+        sensor: Sensor | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__(n, render_mode)
+        scenario = get_scenario(scenario)
+        interface = load_interface(like or scenario.stock, env_config)
+        family, unchanged = stock.family(interface), like is not None and fidelity is None
+        chosen = (
+            stock.stock_fidelity(interface)
+            if unchanged
+            else parse_fidelity("reference" if fidelity is None else fidelity)
+        )
+        setup = Setup(
+            scenario=scenario,
+            fidelity=chosen.at_multiple_of(rate_step(interface)),
+            interface=interface,
+            sensor=sensor or Sensor(),
+            driver_model="dynamic"
+            if unchanged and interface.config["action"].get("dynamical") and interface.continuous
+            else None,
+        )
+        self._limit = math.ceil(scenario.horizon * interface.rate - 1e-9) * 1.0
+        if like and adversary is None and scenario is get_scenario(family.scenario):
+            setup, self._limit = stock.stock_setup(setup), stock.step_limit(interface)
+        self._opponents = Opponents(setup, adversary, adversary_share)
+        trained = self._opponents.trained
+        self.engine = ENGINES[choose_engine(engine, setup.scenario, interface)](
+            setup, n, trace=trained is not None
+        )
+        self._lookout = Lookout(self.engine, stl.parse(trained.header.spec)) if trained else None
+        self.observation_space, self.action_space = interface.own_spaces()
+        self.rate = float(interface.rate)
+        self._rewards = family.rewards(self.engine, interface.config)
+        self._steps, self._hostile = np.zeros(n), np.zeros(n, bool)
+        self._actions = np.zeros((n, *(self.action_space.shape or ())), self.action_space.dtype)
+        self._terms: dict[str, np.ndarray] = {}
+
+        self._depth = max(min(READY_STARTS, READY_CARS // len(setup.example), 128 * n) // n, 1)
+        self._ready = np.zeros(
+            n, np.int64
+        )  # episodes drawn so far; slot w's k-th is in row w * depth + k % depth
+        rows = n * self._depth
+        self._starts, self._seeds = np.zeros((rows, len(setup.example)), CAR), np.zeros(rows, np.int64)
+        self._scripts, self._played_by = (
+            np.zeros((rows, *self.engine.actions.shape[1:])),
+            np.zeros(rows, bool),
+        )
+
+    def seed(self, slots: np.ndarray, seeds: Any) -> None:
+        super().seed(slots, seeds)
+        self._ready[slots] = 0
+
+    def _begin(self, slots: np.ndarray, params: Mapping[str, Any] | None) -> None:
+        played = self.played[slots]
+        if params and self.engine.setup.as_stock:
+            raise InputError("with like=, the traffic is highway-env's own and has no parameters")
+        if params or not played.any():  # just these, so that seeding every episode wastes nothing
+            self._draw(slots, played, params)
+            self._ready[slots] = np.maximum(self._ready[slots], played + 1)
+        elif (played >= self._ready[slots]).any():
+            upcoming = self.played[:, None] + np.arange(self._depth)
+            wanted = upcoming >= self._ready[:, None]
+            self._draw(np.nonzero(wanted)[0], upcoming[wanted], None)
+            self._ready = self.played + self._depth
+        rows = slots * self._depth + played % self._depth
+        self.engine.reset(slots, self._starts, self._seeds, rows)
+        self._steps[slots], self._actions[slots], self._terms = 0, 0, {}
+        if self._scripts.size:
+            self.engine.actions[slots], self._hostile[slots] = self._scripts[rows], self._played_by[rows]
+        if self._lookout:
+            self._lookout.reset(slots)
+
+    def _draw(self, slots: np.ndarray, episodes: np.ndarray, params: Mapping[str, Any] | None) -> None:
+        setup, rows = self.engine.setup, slots * self._depth + episodes % self._depth
+        drawn, self._played_by[rows] = self._opponents.episodes(self.episode_seeds(slots, episodes), params)
+        cars = (
+            stock.settle(setup, setup.starts(drawn), drawn.seeds) if setup.as_stock else setup.starts(drawn)
+        )
+        # As bytes, because NumPy copies records one field at a time.
+        self._starts.view(np.uint8)[rows], self._seeds[rows], self._scripts[rows] = (
+            cars.view(np.uint8),
+            drawn.seeds,
+            drawn.actions,
+        )
+
+    def observe(self, slots: np.ndarray) -> Any:
+        return self.engine.observe(slots)
+
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        engine, done = self.engine, self.engine.worlds["done"]
+        running = ~done
+        slots = running.nonzero()[0]
+        engine.command(slots, actions[slots])
+        if self._lookout:
+            self._advance_against(self._lookout)
+        else:
+            engine.advance(engine.setup.decision_period)
+        self._steps += running
+        self._actions[:] = actions
+        self._terms = self._rewards.terms(actions)
+        terminated, truncated = self._rewards.terminated(self._terms), self._steps >= self._limit
+        done |= terminated | truncated
+        return self._rewards.total(self._terms) * running, terminated, truncated
+
+    def _advance_against(self, lookout: Lookout) -> None:
+        """The trained adversary corrects the script at each tick."""
+        engine, setup = self.engine, self.engine.setup
+        stride = math.gcd(setup.tick_period, setup.decision_period)
+        for _ in range(setup.decision_period // stride):
+            ticks, phase = np.divmod(engine.worlds["frame"], setup.tick_period)
+            due = np.flatnonzero(self._hostile & (phase == 0) & ~engine.worlds["done"])
+            if len(due):
+                engine.actions[due, ticks[due]] = self._opponents.trained.act(
+                    lookout.observe()[due], engine.actions[due, ticks[due]]
+                )
+            engine.advance(stride)
+            lookout.update()
+
+    def infos(self) -> dict[str, Any]:
+        rewards = self._rewards
+        terms, self._terms = self._terms or rewards.terms(self._actions), {}
+        basics = {"speed": rewards.speed.copy(), "crashed": rewards.crashed, "action": self._actions.copy()}
+        return basics | {"rewards": terms} | rewards.extras(terms)

@@ -1,0 +1,125 @@
+"""`like=`: one of highway-env's own envs, on our engines."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from jfenv.envs import stock_rewards as rewards
+from jfenv.envs import stock_traffic as traffic
+from jfenv.errors import InputError
+from jfenv.scenarios import Scenario, get_scenario, stock_road
+from jfenv.scenarios.manoeuvres import TICK
+from jfenv.scenarios.stock import env_class
+from jfenv.sim.compiled import CompiledEngine
+from jfenv.sim.fidelity import Fidelity
+from jfenv.sim.interface import Interface
+from jfenv.sim.roads import road_table
+from jfenv.sim.setup import Setup
+
+
+class Family(NamedTuple):
+    scenario: str  # the one that has its road
+    traffic: Callable[..., Any]
+    rewards: type[rewards.Rewards]
+
+
+FAMILIES = {
+    "HighwayEnv": Family("highway", traffic.highway, rewards.Highway),
+    "HighwayEnvFast": Family("highway", traffic.highway, rewards.Highway),
+    "MergeEnv": Family("merge", traffic.merge, rewards.Merge),
+    "TwoWayEnv": Family("two-way", traffic.two_way, rewards.TwoWay),
+    "UTurnEnv": Family("u-turn", traffic.u_turn, rewards.UTurn),
+    "ExitEnv": Family("exit", traffic.exit_road, rewards.Exit),
+    "RoundaboutEnv": Family("roundabout", traffic.roundabout, rewards.Roundabout),
+    "IntersectionEnv": Family("intersection", traffic.intersection, rewards.Intersection),
+    "ContinuousIntersectionEnv": Family("intersection", traffic.intersection, rewards.Intersection),
+    "RacetrackEnv": Family("racetrack", traffic.racetrack, rewards.Racetrack),
+}
+
+
+def family(interface: Interface) -> Family:
+    kind = env_class(interface.env_id)
+    name = kind.__name__.removeprefix("ConnectedLane")
+    if name not in FAMILIES or not kind.__module__.startswith("highway_env."):
+        raise InputError(
+            f"like= does not cover {interface.env_id}: use jfenv.with_fidelity on that env itself"
+        )
+    if not interface.config["other_vehicles_type"].endswith("behavior.IDMVehicle"):
+        raise InputError(
+            "like= has IDM traffic only: use jfenv.with_fidelity for another other_vehicles_type"
+        )
+    return FAMILIES[name]
+
+
+def stock_fidelity(interface: Interface) -> Fidelity:
+    return Fidelity(hz=interface.config["simulation_frequency"], model="kinematic", noise=0)
+
+
+def step_limit(interface: Interface) -> float:
+    """The step at which stock truncates an episode."""
+    timed = interface.config.get("duration", np.inf) * interface.config["policy_frequency"]
+    return min(np.ceil(timed - 1e-9), gymnasium.spec(interface.env_id).max_episode_steps or np.inf)
+
+
+@lru_cache(maxsize=32)
+def _stock_scenario(interface: Interface) -> Scenario:
+    own, config = get_scenario(family(interface).scenario), interface.config
+    road = partial(_road, interface.env_id) if own.name == "exit" else own.road
+    empty = replace(own, parameters={}, script=None, horizon=TICK, road=road)
+    cast = partial(family(interface).traffic, config, road_table(empty, interface.lanes))
+    return replace(empty, cast=lambda p, lanes, draws: cast(draws))
+
+
+def _road(env_id: str, lanes: int) -> Any:
+    return stock_road(env_id, lanes_count=lanes)
+
+
+def stock_setup(setup: Setup) -> Setup:
+    """The same, with the stock env's own traffic and timers."""
+    assert setup.interface
+    collides = env_class(setup.interface.env_id).__name__ != "HighwayEnvFast"
+    return replace(setup, scenario=_stock_scenario(setup.interface), as_stock=True, traffic_collides=collides)
+
+
+def settle(setup: Setup, cars: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """What stock does between placing its cars and the first observation."""
+    assert setup.interface
+    if setup.scenario.name == "racetrack":
+        for i in range(2, cars.shape[1]):
+            cars["present"][:, i] &= ~_crowded(cars, i, slice(i), 20)
+    elif setup.scenario.name == "intersection":
+        crossing = max(setup.interface.config["initial_vehicle_count"], 1)
+        for i in range(2, crossing):
+            cars["present"][:, i] &= ~_crowded(cars, i, slice(1, i), 15)
+        cars[:, 1:crossing] = _warmed_up(setup, cars, seeds, crossing)[:, 1:crossing]
+        cars["present"][:, crossing] = ~_crowded(cars, crossing, slice(1, crossing), 15)
+        cars["present"][:, 1:] &= _distances(cars, 0, slice(1, None)) >= 20
+    return cars
+
+
+def _distances(cars: np.ndarray, i: int, others: slice) -> np.ndarray:
+    return np.hypot(cars["x"][:, others] - cars["x"][:, [i]], cars["y"][:, others] - cars["y"][:, [i]])
+
+
+def _crowded(cars: np.ndarray, i: int, others: slice, distance: float) -> np.ndarray:
+    return (cars["present"][:, others] & (_distances(cars, i, others) < distance)).any(axis=1)
+
+
+def _warmed_up(setup: Setup, cars: np.ndarray, seeds: np.ndarray, crossing: int) -> np.ndarray:
+    """Always at stock's default fidelity, so that no knob changes the start."""
+    engine = CompiledEngine(_warm_up_setup(setup), len(cars))
+    engine.reset(np.arange(len(cars)), cars, seeds)
+    engine.cars["present"][:, 0] = engine.cars["present"][:, crossing:] = False
+    engine.cars["enters"], engine.cars["model"] = traffic.NEVER, engine.setup.example["model"]
+    engine.advance(traffic.WARM_UP * engine.setup.fidelity.hz)
+    engine.cars["model"] = cars["model"]
+    return engine.cars
+
+
+@lru_cache(maxsize=32)
+def _warm_up_setup(setup: Setup) -> Setup:
+    return replace(setup, fidelity=Fidelity(hz=15, model="kinematic", noise=0))

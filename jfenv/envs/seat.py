@@ -1,0 +1,119 @@
+"""What the single env, the vector env and the SB3 adapter need of either seat."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from jfenv.errors import InputError, unknown
+from jfenv.scenarios.draws import mix
+from jfenv.sim.engine import Engine
+
+if TYPE_CHECKING:
+    from jfenv.sim.highway.render import Renderer
+
+MAX_ENVS = 65_536
+RENDER_MODES = ["rgb_array", "human"]
+
+
+class Seat(ABC):
+    """A batch of envs. Each has its own stream of episode seeds, so none depends on the rest."""
+
+    engine: Engine
+    observation_space: spaces.Space  # of one env
+    action_space: spaces.Space
+    rate: float  # steps a second
+
+    def __init__(self, n: int, render_mode: str | None) -> None:
+        if not (isinstance(n, int | np.integer) and 1 <= n <= MAX_ENVS):
+            raise InputError(f"the number of envs must be from 1 to {MAX_ENVS:,}, not {n!r}")
+        if render_mode not in (None, *RENDER_MODES):
+            raise unknown("render_mode", render_mode, RENDER_MODES)
+        self.n, self.render_mode, self.slots = n, render_mode, np.arange(n)
+        self._keys = np.random.default_rng().integers(2**63, size=n).astype(np.uint64)
+        self.played = np.zeros(n, np.int64)  # episodes begun since each slot was seeded
+        self._renderer: Renderer | None = None
+
+    def seed(self, slots: np.ndarray, seeds: Any) -> None:
+        self._keys[slots], self.played[slots] = [int(seed) % 2**64 for seed in seeds], 0
+
+    def episode_seeds(self, slots: np.ndarray, episodes: np.ndarray) -> np.ndarray:
+        """The seeds of the given episodes of the given slots' streams."""
+        return (mix(self._keys[slots], episodes.astype(np.uint64)) >> np.uint64(2)).astype(np.int64)
+
+    def reset(self, slots: np.ndarray, options: Mapping[str, Any] | None = None) -> None:
+        for key in (options or {}).keys() - {"params"}:
+            raise unknown("reset option", key, ["params"])
+        self._begin(slots, (options or {}).get("params"))
+        self.played[slots] += 1
+
+    def checked(self, actions: Any) -> np.ndarray:
+        """One valid action for each env."""
+        space, actions = self.action_space, np.asarray(actions)
+        if actions.size != self.n * int(np.prod(space.shape or ())) or actions.dtype.kind not in "iuf":
+            raise InputError(
+                f"each of {self.n} envs takes an action from {space}, not {actions.shape} of {actions.dtype}"
+            )
+        actions = actions.reshape(self.n, *(space.shape or ()))
+        if isinstance(space, spaces.Discrete):
+            whole = actions.dtype.kind != "f" or (actions % 1 == 0).all()
+            if not (whole and actions.min() >= 0 and actions.max() < space.n):
+                raise InputError(f"actions are whole numbers from 0 to {space.n - 1}")
+            return actions.astype(np.int64)
+        if not np.isfinite(actions).all():
+            raise InputError("actions must be finite")
+        return actions
+
+    def render(self, slot: int) -> np.ndarray | None:
+        if self.render_mode is None:
+            return None
+        setup = self.engine.setup
+        if self._renderer is None:
+            from jfenv.sim.highway.render import Renderer
+
+            view = setup.interface.overrides if setup.interface else {}
+            self._renderer = Renderer(
+                setup.table.network, setup.scenario.stock, self.render_mode, view, self.rate
+            )
+        return self._renderer.draw(self.engine.cars[slot], self.engine.worlds["other"][slot])
+
+    def close(self) -> None:
+        if self._renderer:
+            self._renderer.close()
+        self._renderer = None
+
+    @abstractmethod
+    def _begin(self, slots: np.ndarray, params: Mapping[str, Any] | None) -> None:
+        """Start each slot's next episode."""
+
+    @abstractmethod
+    def observe(self, slots: np.ndarray) -> Any:
+        """A fresh observation for each of the slots."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rewards, terminated and truncated. An env that has ended stands still until it is reset."""
+
+    @abstractmethod
+    def infos(self) -> dict[str, Any]:
+        """Fresh arrays, or dicts or tuples of them, with a row for each env."""
+
+
+def row(batch: Any, k: int) -> Any:
+    """One env's part of batched observations or infos."""
+    if isinstance(batch, dict):
+        return {name: row(part, k) for name, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(row(part, k) for part in batch)
+    return batch[k] if batch.ndim > 1 else batch.item(k)
+
+
+def overwrite(batch: Any, slots: np.ndarray, rows: Any) -> None:
+    """Put some envs' observations into those of all."""
+    if isinstance(batch, np.ndarray):
+        batch[slots] = rows
+    else:
+        for key in batch if isinstance(batch, dict) else range(len(batch)):
+            overwrite(batch[key], slots, rows[key])

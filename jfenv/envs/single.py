@@ -1,0 +1,78 @@
+"""The envs that `gym.make` gives. One env is a batch of one."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from jfenv.envs.adversary_seat import AdversarySeat
+from jfenv.envs.driver_seat import DriverSeat
+from jfenv.envs.seat import RENDER_MODES, Seat, row
+
+
+class SingleEnv(gymnasium.Env):
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 5}  # noqa: RUF012 (Gymnasium's own attribute)
+
+    def __init__(self, seat: Seat) -> None:
+        self.seat, self.render_mode = seat, seat.render_mode
+        self.observation_space, self.action_space = seat.observation_space, seat.action_space
+        self.metadata = self.metadata | {"render_fps": seat.rate}
+        self.fidelity, self.scenario = seat.engine.setup.fidelity, seat.engine.setup.scenario
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self.seat.seed(self.seat.slots, [seed])
+        self.seat.reset(self.seat.slots, options)
+        return self._observe(), row(self.seat.infos(), 0)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        reward, terminated, truncated = self.seat.step(self.seat.checked(action))
+        return self._observe(), reward.item(), terminated.item(), truncated.item(), row(self.seat.infos(), 0)
+
+    def render(self) -> Any:
+        return self.seat.render(0)
+
+    def close(self) -> None:
+        self.seat.close()
+
+    @property
+    def states(self) -> np.ndarray:
+        """(vehicles, 4): x, y, heading and speed now, and NaN for a car that is not on the road."""
+        cars = self.seat.engine.cars[0]
+        states = np.stack([cars[name] for name in ("x", "y", "heading", "speed")], axis=1)
+        return np.where(cars["present"][:, None], states, np.nan)
+
+    def _observe(self) -> Any:
+        if self.render_mode == "human":
+            self.render()
+        return row(self.seat.observe(self.seat.slots), 0)
+
+
+class AdversaryEnv(SingleEnv):
+    """Play the adversaries of a scenario against a driver, five steps a second.
+
+    Observation: time, g(the bound so far) and the driver's motion; then each adversary and the two nearest
+    other cars in the driver's frame. All of it is the true state.
+    Action: (acceleration, sideways speed) for each adversary, in [-1, 1]; 0 holds the speed and the line.
+    Reward: the drop in g(the upper bound on robustness). The return is 0 for a violation that is not the
+    driver's own, and over 2 for one that is.
+    Start: uniform over the scenario's parameters, or `reset(options={"params": {...}})`.
+    End: terminated at the driver's contact or at the horizon, and never truncated.
+    """
+
+    def __init__(self, scenario: Any, **options: Any) -> None:
+        super().__init__(AdversarySeat(1, scenario, **options))
+
+
+class DriveEnv(SingleEnv):
+    """Drive through a scenario.
+
+    Observation, action, reward and `info`: those of the stock env named by `like`, else of the scenario's.
+    Start: with `like` on that env's own road, its traffic. Otherwise the scenario's cast, playing its
+    script from uniform parameters, or playing what `adversary` gives.
+    End: terminated as the stock env is; truncated at its time limit, or at the scenario's horizon.
+    """
+
+    def __init__(self, scenario: Any, **options: Any) -> None:
+        super().__init__(DriverSeat(1, scenario, **options))

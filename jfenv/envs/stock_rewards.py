@@ -1,0 +1,235 @@
+"""The rewards and the ends of highway-env's own envs, for a whole batch."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jfenv.sim.engine import Engine
+from jfenv.sim.kernels.lanes import OVERHANG
+from jfenv.sim.kernels.records import NONE, OBSTACLE
+
+Terms = dict[str, np.ndarray]
+
+
+class Rewards:
+    """`terms` is stock's `info["rewards"]`, and the reward is their weighted sum, scaled."""
+
+    # The config's weights that add up to the highest reward, and whether leaving the road earns nothing.
+    best: tuple[str, ...] = ("high_speed_reward",)
+    needs_road = True
+
+    def __init__(self, engine: Engine, config: Mapping[str, Any]) -> None:
+        self.engine, self.config, self.table = engine, config, engine.setup.table
+        lanes, driver = self.table.lanes, engine.cars[:, 0]
+        self.speed, self.lane, self.s, self.lateral = (
+            driver[name] for name in ("speed", "lane", "s", "lateral")
+        )
+        self.driver = driver
+        self.target = driver["target" if config["action"]["type"] == "DiscreteMetaAction" else "lane"]
+        self.place, self.last_place = (
+            np.arange(len(lanes)) - lanes["first"],
+            np.maximum(lanes["count"] - 1, 1),
+        )
+        self._half_width, self._end = lanes["width"] / 2, lanes["length"] + OVERHANG
+
+    def terms(self, actions: np.ndarray) -> Terms:
+        raise NotImplementedError
+
+    def total(self, terms: Terms) -> np.ndarray:
+        reward = self._weighted(terms)
+        if self.config.get("normalize_reward", True):
+            low, high = self._range
+            reward = (reward - low) / (high - low)
+        return reward * terms["on_road_reward"] if self.needs_road else reward
+
+    def terminated(self, terms: Terms) -> np.ndarray:
+        return self.crashed
+
+    def extras(self, terms: Terms) -> dict[str, Any]:
+        """What else stock puts in `info`."""
+        return {}
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        return self.config["collision_reward"], sum(self.config[name] for name in self.best)
+
+    def _weighted(self, terms: Terms) -> np.ndarray:
+        return sum(
+            (self.config[name] * term for name, term in terms.items() if self.config.get(name)),
+            np.zeros(len(self.speed)),
+        )
+
+    @property
+    def crashed(self) -> np.ndarray:
+        return self.engine.worlds["other"] != NONE
+
+    @property
+    def on_road(self) -> np.ndarray:
+        return (
+            (np.abs(self.lateral) <= self._half_width[self.lane])
+            & (self.s >= -OVERHANG)
+            & (self.s < self._end[self.lane])
+        )
+
+    def pace(self, speed: np.ndarray, *, clip: bool = True) -> np.ndarray:
+        low, high = self.config["reward_speed_range"]
+        share = (speed - low) / (high - low)
+        return np.minimum(np.maximum(share, 0), 1) if clip else share
+
+    def changes_lane(self, actions: np.ndarray) -> np.ndarray:
+        return (actions == 0) | (actions == 2) if actions.ndim == 1 else np.zeros(len(actions), bool)
+
+
+class Highway(Rewards):
+    best = ("high_speed_reward", "right_lane_reward")
+
+    def terms(self, actions: np.ndarray) -> Terms:
+        return {
+            "collision_reward": self.crashed.astype(float),
+            "right_lane_reward": self.place[self.target] / self.last_place[self.lane],
+            "high_speed_reward": self.pace(self.speed * self.driver["cos"]),
+            "on_road_reward": self.on_road.astype(float),
+        }
+
+    def terminated(self, terms: Terms) -> np.ndarray:
+        return (
+            self.crashed | (terms["on_road_reward"] == 0) if self.config["offroad_terminal"] else self.crashed
+        )
+
+
+class Exit(Rewards):
+    best, needs_road = ("goal_reward",), False
+
+    def terms(self, actions: np.ndarray) -> Terms:
+        goals = [
+            self.table.ids.get(lane, NONE)
+            for lane in (("1", "2", self.config["lanes_count"]), ("2", "exit", 0))
+        ]
+        return {
+            "collision_reward": self.crashed,
+            "goal_reward": (self.target == goals[0]) | (self.target == goals[1]),
+            "high_speed_reward": self.pace(self.speed),
+            "right_lane_reward": self.place[self.target],
+        }
+
+    def total(self, terms: Terms) -> np.ndarray:
+        return (
+            np.clip(super().total(terms), 0, 1) if self.config["normalize_reward"] else super().total(terms)
+        )
+
+    def extras(self, terms: Terms) -> dict[str, Any]:
+        return {"is_success": terms["goal_reward"].copy()}
+
+
+class Merge(Rewards):
+    needs_road = False
+    END = 370.0  # m
+
+    def terms(self, actions: np.ndarray) -> Terms:
+        cars = self.engine.cars
+        merging = (
+            (cars["lane"] == self.table.ids.get(("b", "c", 2), NONE))
+            & cars["present"]
+            & (cars["role"] != OBSTACLE)
+        )
+        held_up = 1 - cars["speed"] / np.maximum(cars["target_speed"], 1e-9)
+        return {
+            "collision_reward": self.crashed,
+            "right_lane_reward": self.place[self.lane] / 1,
+            "high_speed_reward": self.pace(self.speed, clip=False),
+            "lane_change_reward": self.changes_lane(actions),
+            "merging_speed_reward": (held_up * merging).sum(axis=1),
+        }
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        weight = self.config
+        return weight["collision_reward"] + weight["merging_speed_reward"], weight[
+            "high_speed_reward"
+        ] + weight["right_lane_reward"]
+
+    def terminated(self, terms: Terms) -> np.ndarray:
+        return self.crashed | (self.driver["x"] > self.END)
+
+
+class TwoWay(Rewards):
+    def terms(self, actions: np.ndarray) -> Terms:
+        return {
+            "high_speed_reward": self.engine.worlds["speed_index"] / (len(self.engine.setup.speeds) - 1),
+            "left_lane_reward": 1 - self.place[self.target] / self.last_place[self.lane],
+        }
+
+    def total(self, terms: Terms) -> np.ndarray:
+        return self._weighted(terms)
+
+
+class UTurn(Rewards):
+    best = ("high_speed_reward", "left_lane_reward")
+
+    def terms(self, actions: np.ndarray) -> Terms:
+        return {
+            "collision_reward": self.crashed,
+            "left_lane_reward": self.place[self.lane] / self.last_place[self.lane],
+            "high_speed_reward": self.pace(self.speed),
+            "on_road_reward": self.on_road,
+        }
+
+
+class Roundabout(Rewards):
+    def terms(self, actions: np.ndarray) -> Terms:
+        return {
+            "collision_reward": self.crashed,
+            "high_speed_reward": self.engine.worlds["speed_index"] / 2,
+            "lane_change_reward": self.changes_lane(actions),
+            "on_road_reward": self.on_road,
+        }
+
+
+class Intersection(Rewards):
+    best = ("arrived_reward",)
+    ARRIVED = 25.0  # m along a road out
+
+    def terms(self, actions: np.ndarray) -> Terms:
+        return {
+            "collision_reward": self.crashed.astype(float),
+            "high_speed_reward": self.pace(self.speed),
+            "arrived_reward": (self.table.lanes["sink"][self.lane] & (self.s >= self.ARRIVED)).astype(float),
+            "on_road_reward": self.on_road.astype(float),
+        }
+
+    def total(self, terms: Terms) -> np.ndarray:
+        reward = (
+            np.where(terms["arrived_reward"], self.config["arrived_reward"], self._weighted(terms))
+            * terms["on_road_reward"]
+        )
+        low, high = self._range if self.config["normalize_reward"] else (0, 1)
+        return (reward - low) / (high - low)
+
+    def terminated(self, terms: Terms) -> np.ndarray:
+        off_road = (terms["on_road_reward"] == 0) & self.config["offroad_terminal"]
+        return self.crashed | (terms["arrived_reward"] == 1) | off_road
+
+    def extras(self, terms: Terms) -> dict[str, Any]:
+        return {
+            "agents_rewards": (self.total(terms),),
+            "agents_terminated": (self.crashed | (terms["arrived_reward"] == 1),),
+        }
+
+
+class Racetrack(Rewards):
+    def terms(self, actions: np.ndarray) -> Terms:
+        return {
+            "lane_centering_reward": 1 / (1 + self.config["lane_centering_cost"] * self.lateral**2),
+            "action_reward": np.sqrt(np.square(actions.reshape(len(actions), -1), dtype=float).sum(axis=1)),
+            "collision_reward": self.crashed,
+            "on_road_reward": self.on_road,
+        }
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        return self.config["collision_reward"], 1
+
+    def terminated(self, terms: Terms) -> np.ndarray:
+        return self.crashed | (~terms["on_road_reward"] & self.config["terminate_off_road"])

@@ -1,0 +1,81 @@
+"""The native vector envs that `gym.make_vec` gives."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from jfenv.envs.adversary_seat import AdversarySeat
+from jfenv.envs.driver_seat import DriverSeat
+from jfenv.envs.seat import RENDER_MODES, Seat
+from jfenv.errors import InputError
+
+
+class SeatVectorEnv(VectorEnv):
+    """An env that ends is reset by the next step, which ignores its action. Env i has the seed `seed + i`."""
+
+    metadata = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(self, seat: Seat) -> None:
+        self.seat, self.num_envs, self.render_mode = seat, seat.n, seat.render_mode
+        self.metadata = self.metadata | {"render_fps": seat.rate}
+        self.single_observation_space, self.single_action_space = seat.observation_space, seat.action_space
+        self.observation_space = batch_space(seat.observation_space, seat.n)
+        self.action_space = batch_space(seat.action_space, seat.n)
+        self._ended = seat.slots
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        options = dict(options or {})
+        slots = self.seat.slots[options.pop("reset_mask", slice(None))]
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            seed = [int(seed) + i for i in range(self.num_envs)]
+        if seed is not None:
+            if len(seed) != self.num_envs:
+                raise InputError(f"give one seed, or one for each of the {self.num_envs} envs")
+            seeded = np.array([slot for slot in slots if seed[slot] is not None], int)
+            self.seat.seed(seeded, [seed[slot] for slot in seeded])
+        self.seat.reset(slots, options)
+        self._ended = np.setdiff1d(self._ended, slots)
+        return self._observe(), self._masked(self.seat.infos())
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
+        reward, terminated, truncated = self.seat.step(self.seat.checked(actions))
+        if len(self._ended):
+            self.seat.reset(self._ended)
+            terminated[self._ended] = truncated[self._ended] = False
+        self._ended = (terminated | truncated).nonzero()[0]
+        return self._observe(), reward, terminated, truncated, self._masked(self.seat.infos())
+
+    def render(self) -> Any:
+        if self.render_mode != "rgb_array":
+            return self.seat.render(0)
+        return tuple(self.seat.render(slot) for slot in self.seat.slots)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.seat.close()
+
+    def _observe(self) -> Any:
+        if self.render_mode == "human":
+            self.render()
+        return self.seat.observe(self.seat.slots)
+
+    def _masked(self, infos: dict[str, Any]) -> dict[str, Any]:
+        """In Gymnasium's layout, where `_key` says which envs have `key`: here, all."""
+        everyone = np.ones((len(infos), self.num_envs), bool)
+        for (name, value), mask in zip(list(infos.items()), everyone, strict=True):
+            if not isinstance(value, np.ndarray):
+                infos[name] = self._masked(value) if isinstance(value, dict) else np.stack(value, axis=1)
+            infos[f"_{name}"] = mask
+        return infos
+
+
+class AdversaryVectorEnv(SeatVectorEnv):
+    def __init__(self, num_envs: int, scenario: Any, **options: Any) -> None:
+        super().__init__(AdversarySeat(num_envs, scenario, **options))
+
+
+class DriveVectorEnv(SeatVectorEnv):
+    def __init__(self, num_envs: int, scenario: Any, **options: Any) -> None:
+        super().__init__(DriverSeat(num_envs, scenario, **options))
