@@ -6,6 +6,7 @@ Importing this package registers its Gymnasium ids. Everything else is imported 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jfenv.envs import register as _register
 from jfenv.errors import DriverError, InputError, RunError
 
 if TYPE_CHECKING:
@@ -27,16 +28,16 @@ if TYPE_CHECKING:
     from jfenv.envs.stock import with_fidelity
     from jfenv.falsifiers.asktell import Search, Space
     from jfenv.scenarios import Parameter, Scenario, get_scenario, list_scenarios
-    from jfenv.sim.fidelity import PRESETS, Fidelity
+    from jfenv.sim.fidelity import PRESETS, Fidelity, Sensor
     from jfenv.simulators.blackbox import BlackBox
     from jfenv.simulators.driving import simulate
     from jfenv.stl import robustness
 
 __all__ = [
     "PRESETS", "BlackBox", "Counterexample", "DriverError", "Fidelity", "InputError", "Parameter", "Result",
-    "RunError", "Scenario", "Search", "Space", "analyze", "campaign", "check", "compare", "export", "falsify",
-    "get_scenario", "list_scenarios", "load", "make_sb3_env", "monitor", "replay", "robustness", "run",
-    "simulate", "tune", "with_fidelity",
+    "RunError", "Scenario", "Search", "Sensor", "Space", "analyze", "campaign", "check", "compare",
+    "export", "falsify", "get_scenario", "list_scenarios", "load", "make_sb3_env", "monitor", "replay",
+    "robustness", "run", "simulate", "tune", "with_fidelity",
 ]  # fmt: skip
 
 _HOMES = {
@@ -46,7 +47,7 @@ _HOMES = {
     "envs.stock": "with_fidelity",
     "falsifiers.asktell": "Search Space",
     "scenarios": "Parameter Scenario get_scenario list_scenarios",
-    "sim.fidelity": "PRESETS Fidelity",
+    "sim.fidelity": "PRESETS Fidelity Sensor",
     "simulators.blackbox": "BlackBox",
     "simulators.driving": "simulate",
     "stl": "robustness",
@@ -65,3 +66,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+_register()

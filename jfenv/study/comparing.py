@@ -19,7 +19,7 @@ from jfenv.study import inner
 from jfenv.study.conduct import prepare, working
 from jfenv.study.hunt import Hunt
 from jfenv.study.ledger import Batch, affordable
-from jfenv.study.outer import metered, probe
+from jfenv.study.probing import metered, probe
 from jfenv.study.session import CHEAP_PRESETS, Progress, Session
 from jfenv.study.settings import Settings
 from jfenv.study.tasks import is_black_box, setting_for

@@ -21,6 +21,7 @@ from jfenv.study.tasks import build, is_black_box
 from jfenv.study.workers import Parcel, Workers, cores
 
 QUICK_BUDGET = 1000.0  # a scenario
+FEWEST_SHARES = 3  # a study of fewer scenarios still gets this many
 DEAR_BUDGET = 300.0
 MOST_HELPERS = 4  # processes that make counterexamples while the compiled engine searches
 _LOOPS = {"run": outer.joint, "falsify": inner.falsify, "tune": outer.tune}
@@ -76,9 +77,12 @@ def prepare(command: str, settings: Settings) -> tuple[Settings, list[tuple[Any,
         settings, falsifier = replace(settings, fidelity=fidelity, failures=None, counterexamples=0), "search"
     elif falsifier not in LEARNED and (settings.adversary or settings.tensorboard):
         raise InputError("adversary and tensorboard apply to the falsifiers ppo and sac only")
+    return replace(settings, falsifier=falsifier, budget=settings.budget or default_budget(built)), built
+
+
+def default_budget(built: list[tuple[Any, Task]]) -> float:
     quick = all(simulator.batched for simulator, _ in built)
-    budget = settings.budget or (QUICK_BUDGET * len(built) if quick else DEAR_BUDGET)
-    return replace(settings, falsifier=falsifier, budget=budget), built
+    return QUICK_BUDGET * max(len(built), FEWEST_SHARES) if quick else DEAR_BUDGET
 
 
 @contextmanager

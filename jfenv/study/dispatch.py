@@ -26,7 +26,8 @@ class Dispatched:
     """Stands in for a simulator. An outcome depends on its episode alone, so splitting changes nothing."""
 
     def __init__(self, simulator: Simulator, workers: Workers, journal: Journal | None = None) -> None:
-        self.original, self.parcel = simulator, Parcel(simulator)
+        self.original: Any = simulator
+        self.parcel = Parcel(simulator)
         self.workers, self.journal = workers, journal
         self.always_paths = False  # set while a falsifier's episodes are wanted for tuning
 

@@ -149,14 +149,12 @@ class Findings:
         limit, target = self._settings.counterexamples, self._settings.failures
         if target is not None and target <= limit:
             return True  # each will be reported
-        modes = [other.mode for other in self._chosen.values() if other.scenario == failure.scenario]
-        share = max(limit // len(self._context), 1)
-        return (
-            len(self._chosen) < limit
-            and len(modes) < share
-            and failure.mode not in modes
-            and _telling(failure)
-        )
+        chosen = self._chosen.values()
+        new_mode = all(other.mode != failure.mode for other in chosen)
+        new_scenario = all(other.scenario != failure.scenario for other in chosen)
+        unserved = len(self._context.keys() - {other.scenario for other in chosen})
+        room = limit - len(chosen) > (0 if new_scenario else unserved)
+        return room and (new_mode or new_scenario) and _telling(failure)
 
     def _next(self) -> _Found | None:
         """The failure that is least like those chosen."""
@@ -167,7 +165,7 @@ class Findings:
         def rank(found: _Found) -> tuple[Any, ...]:
             f = found.failure
             severity = -(f.verdict.closing_speed or 0), f.robustness
-            return not _telling(f), kinds[f.scenario, f.mode], modes[f.mode], scenarios[f.scenario], *severity
+            return not _telling(f), modes[f.mode], kinds[f.scenario, f.mode], scenarios[f.scenario], *severity
 
         return min(
             (found for key, found in self._found.items() if key not in self._chosen), key=rank, default=None

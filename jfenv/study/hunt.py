@@ -134,6 +134,13 @@ class Hunt:
         self._tick()
         return cost, samples
 
+    def examine(self, episodes: Episodes, phase: str) -> Sample:
+        """Run given episodes at the reference, and keep whatever new failures they hold."""
+        batch = self.ledger.simulate(self.simulator, phase, episodes, self.reference, paths=True)
+        self._judge_new(batch)
+        self._tally(batch.outcomes, self._absorb(batch))
+        return self._sample(batch)
+
     def _counted(self, outcomes: Outcomes) -> Outcomes:
         """As the falsifier should see them: with `count="all"`, every violation is a find."""
         if not self._count_all:

@@ -5,56 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 from jfenv.errors import InputError
-from jfenv.falsifiers.base import make_falsifier
 from jfenv.formats.preset import save_preset
 from jfenv.formats.result import PRESET
 from jfenv.scenarios import list_scenarios
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes
 from jfenv.study.findings import Findings
 from jfenv.study.hunt import Hunt
 from jfenv.study.inner import Searchers, falsify, measure_rate, search, uniform_count
-from jfenv.study.ledger import Metered
+from jfenv.study.probing import metered, neighbours, probe
 from jfenv.study.session import Session
 from jfenv.study.tasks import build, is_black_box
-from jfenv.tuning.samples import Sample, near_boundary
+from jfenv.tuning.samples import Sample
 from jfenv.tuning.tuner import Tuner
 
 JOINT_ROUNDS, TUNE_ROUNDS = 8, 20  # at most, unless the user says how many
 # Shares of the joint loop's budget, each with the most that a scenario needs however large the budget is.
 SCORING, MOST_EVALUATED = 0.2, 120  # the evaluation set, at the reference and at each fidelity tried
 ROUND_SEARCH = 0.25
+TOPPING_UP, ENOUGH_FAILURES = 0.06, 60
 VALIDATING, MOST_VALIDATING = 0.1, 150
 # Shares of the outer loop's budget, when it runs alone.
 FINDING, TUNING = 0.3, 0.35
-
-
-def probe(session: Session, hunt: Hunt, purpose: str, allowance: float, size: int) -> list[Sample]:
-    """Up to `size` failures and near misses from a fresh search at the reference, favouring no fidelity."""
-    seed, limit = session.seed_for(purpose, hunt), session.ledger.spent + allowance
-    falsifier = make_falsifier("search", hunt.simulator, seed=seed, simulations=max(int(allowance), 1))
-    parts: list[Sample] = []
-    while (room := limit - session.ledger.spent) >= 1 and hunt.findings.wanted > 0:
-        cost, found = hunt.step(falsifier, hunt.reference, room, phase=purpose, keep=size)
-        if not cost:
-            break
-        parts += found
-        if sum(map(len, parts)) > 4 * size:
-            parts = [_boundary(parts, 2 * size)]
-    return [_boundary(parts, size)] if parts else []
-
-
-def _boundary(parts: list[Sample], size: int) -> Sample:
-    outcomes = Outcomes.join([part.reference for part in parts])
-    return Sample(parts[0].simulator, Episodes.join([part.episodes for part in parts]), outcomes)[
-        near_boundary(outcomes, size)
-    ]
-
-
-def metered(session: Session, samples: list[Sample], phase: str) -> list[Sample]:
-    """The samples, such that whatever replays them is charged."""
-    meters: list[Any] = [Metered(sample.simulator, session.ledger, phase) for sample in samples]
-    return [replace(sample, simulator=meter) for sample, meter in zip(samples, meters, strict=True)]
 
 
 def _tuner(session: Session) -> Tuner:
@@ -88,6 +58,16 @@ def _warn_of_rounds(session: Session, tuner: Tuner) -> None:
         session.warnings.append(f"tuning stopped after {done} of {wanted} rounds, for lack of budget")
 
 
+def _top_up(session: Session, tuner: Tuner) -> None:
+    """Where failures are rare, the rounds turn up too few to tell fidelities apart."""
+    missing = ENOUGH_FAILURES - sum(int(sample.reference.failed.sum()) for sample in tuner.samples)
+    price = 1 + sum(trial.cost for trial in tuner.trials)
+    count = int(min(2 * missing, TOPPING_UP * session.ledger.budget / price) / len(session.hunts))
+    for hunt in session.hunts:
+        for sample in metered(session, neighbours(session, hunt, "tuning", [], count), "tuning"):
+            tuner.add(sample, _free(session) / 2)
+
+
 def joint(session: Session) -> None:
     """Each round, search at the fidelity that GP-UCB picks, and score it on what the search has turned up."""
     settings, hunts, budget = session.settings, session.hunts, session.ledger.budget
@@ -119,6 +99,7 @@ def joint(session: Session) -> None:
 
     if tuner.trials:
         session.start("Checking the fidelity on new episodes")
+        _top_up(session, tuner)
         allowance = min(VALIDATING * budget / len(hunts), MOST_VALIDATING) / 2
         unseen = [
             s for hunt in hunts for s in probe(session, hunt, "validating", allowance, math.ceil(allowance))

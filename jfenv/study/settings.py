@@ -95,8 +95,8 @@ class Settings:
     )
     budget: float | None = _option(
         None,
-        "The most to spend, in reference simulations. Default: 1,000 a scenario on the compiled engine, "
-        "else 300 in all.",
+        "The most to spend, in reference simulations. Default: on the compiled engine, 3,000 or 1,000 a "
+        "scenario, whichever is more; else 300.",
         "N",
         typed=float,
         limits={"ge": 1, "le": MAX_BUDGET},

@@ -1,17 +1,21 @@
 """Results in a few plain lines."""
 
 import shlex
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 from jfenv.formats.episode_table import fidelity_label
 from jfenv.formats.rate import Rate
 from jfenv.formats.result import PRESET, REPORT, Result
 from jfenv.formats.text import columns, counted
+from jfenv.sim.fidelity import parse_fidelity
 from jfenv.tuning.analysis.results import Analysis
 from jfenv.tuning.results import Comparison
 
-MOST_MODES = 12
+MOST_ROWS, MOST_COLUMNS = 12, 4
 
 
 def headline(result: Result) -> str:
@@ -40,22 +44,33 @@ def summarize(result: Result) -> list[str]:
 
 
 def _modes(result: Result) -> list[str]:
-    if not result.modes:
-        return []
-    files = {(case.scenario, case.mode): Path(case.file).name for case in reversed(result.counterexamples)}
-    rows = [["scenario", "what happens", "distinct", "example"]]
-    order = list(result.scenarios)
-    for mode in sorted(result.modes[:MOST_MODES], key=lambda mode: order.index(mode.scenario)):
-        rows.append(
-            [
-                mode.scenario,
-                mode.mode,
-                f"{mode.distinct_failures:,}",
-                files.get((mode.scenario, mode.mode), ""),
-            ]
-        )
-    more = len(result.modes) - MOST_MODES
-    return ["", *columns(rows, right=(2,)), *([f"  and {more} rarer"] if more > 0 else [])]
+    if not result.driver:
+        return _violations(result)
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for mode in result.modes:
+        found[mode.mode][mode.scenario] = mode.distinct_failures
+    files = {case.mode: Path(case.file).name for case in reversed(result.counterexamples)}
+    names = list(result.scenarios) if len(result.scenarios) <= MOST_COLUMNS else ["all scenarios"]
+    rows = [["the driver...", *names, "example"]]
+    for words, counts in sorted(found.items(), key=lambda item: -sum(item[1].values()))[:MOST_ROWS]:
+        counts = counts | {"all scenarios": sum(counts.values())}
+        rows.append([words, *(f"{counts[n]:,}" if n in counts else "-" for n in names), files.get(words, "")])
+    more = [f"  and {counted(len(found) - MOST_ROWS, 'rarer way')}"] if len(found) > MOST_ROWS else []
+    return ["", *columns(rows, right=range(1, len(names) + 1)), *more] if found else []
+
+
+def _violations(result: Result) -> list[str]:
+    rows = [["example", "robustness", "parameters"]]
+    for case in result.counterexamples[:MOST_ROWS]:
+        params = ", ".join(f"{name}={value:.4g}" for name, value in case.params.items())
+        rows.append([Path(case.file).name, f"{case.robustness:.4g}", shorten(params, 80, placeholder=" ...")])
+    return ["", *columns(rows, right=(1,))] if result.counterexamples else []
+
+
+def _named(result: Result, fidelity: Mapping[str, Any]) -> str:
+    """A fidelity in words."""
+    rounded = {knob: float(f"{v:.3g}") if isinstance(v, float) else v for knob, v in fidelity.items()}
+    return str(parse_fidelity(rounded)) if result.driver else fidelity_label(rounded)
 
 
 def _trials(result: Result) -> list[str]:
@@ -66,7 +81,7 @@ def _trials(result: Result) -> list[str]:
     for trial in (tuning["trials"][index] for index in tuning["pareto"]):
         rates = [f"{trial[name]['hits']} of {trial[name]['total']}" for name in ("recall", "precision")]
         rows.append(
-            [fidelity_label(trial["fidelity"]), f"{trial['cost']:.3f}", f"{trial['loss']:.3g}", *rates]
+            [_named(result, trial["fidelity"]), f"{trial['cost']:.3f}", f"{trial['loss']:.3g}", *rates]
         )
     return [tuning["recommendation"]["reason"], "", *columns(rows, right=(1, 2, 3, 4))]
 
@@ -98,9 +113,9 @@ def _fidelity(result: Result) -> list[list[str]]:
         else f"{result.fidelity_cost:.0%} of the reference's cost"
     )
     facts = [
-        ["Tuned fidelity" if result.tuning else "Fidelity", f"{fidelity_label(result.fidelity)} ({price})"]
+        ["Tuned fidelity" if result.tuning else "Fidelity", f"{_named(result, result.fidelity)} ({price})"]
     ]
-    facts += [["", f"for {name}: {fidelity_label(own)}"] for name, own in result.fidelities.items()]
+    facts += [["", f"for {name}: {_named(result, own)}"] for name, own in result.fidelities.items()]
     for unseen, where in ((False, "new episodes"), (True, "")):
         checks = [c for c in (result.tuning or {}).get("validation", []) if c["unseen_scenario"] == unseen]
         recall = Rate.of(*(sum(check["recall"][part] for check in checks) for part in ("hits", "total")))

@@ -96,9 +96,9 @@ def _driving(settings: Settings, scenarios: list[Scenario]) -> tuple[list[Any], 
     tasks = [
         Task(
             spec=_text(simulator.spec),
-            parameters=simulator.bounds,
+            parameters=dict(simulator.bounds),
             constraints=list(scenario.constraints),
-            reference=simulator.reference,
+            reference=dict(simulator.reference),
             units={name: parameter.unit for name, parameter in scenario.parameters.items()},
             meanings={name: parameter.meaning for name, parameter in scenario.parameters.items()},
             summary=scenario.summary,
