@@ -77,6 +77,7 @@ class Result(Record):
     unjudged: dict[str, int] = Field(default_factory=dict)  # violations that were not pursued, by reason
     undecided: int = 0  # episodes whose samples do not decide the spec
     uniform: Rate = Field(default_factory=Rate)  # with no search, over all scenarios
+    not_reproduced: list[Failure] = Field(default_factory=list)  # by highway-env, and so left out
     error_count: int = 0
     errors: list[Crash] = Field(default_factory=list)  # the first few; episodes.csv has them all
     warnings: list[str] = Field(default_factory=list)

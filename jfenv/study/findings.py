@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,14 +39,19 @@ class _Job:
     future: Future[Any] | None
 
 
-def _finish(simulator: Any, episode: Episodes, outcome: Outcomes, allowance: float) -> tuple[Any, float]:
-    """A counterexample's own fields, or None if the authority did not reproduce it, and the cost."""
+Answer = tuple[
+    dict[str, Any], float, bool
+]  # a counterexample's own fields, their cost, and whether it replayed
+
+
+def _finish(simulator: Any, episode: Episodes, outcome: Outcomes, allowance: float) -> Answer:
     done = simulator.finish(episode, outcome, allowance - recording_cost(simulator))
-    if not done.reproduced:
-        return None, done.cost
     failure = Failure.of(simulator.name, done.episode, done.outcome)
+    if not done.reproduced:
+        return failure.as_dict(), done.cost, False
     traces = recordings(simulator, done.episode, simulator.reference, failure.verdict.escape)
-    return failure.as_dict() | {name: t.as_dict() for name, t in traces.items()}, done.cost + len(traces)
+    fields = failure.as_dict() | {name: trace.as_dict() for name, trace in traces.items()}
+    return fields, done.cost + len(traces), True
 
 
 class Findings:
@@ -69,9 +74,8 @@ class Findings:
         self._chosen: dict[Any, Failure] = {}
         self._jobs: deque[_Job] = deque()
         self._refund = 0.0
-        self._price = 0.0
         self.keys: dict[str, set[Any]] = defaultdict(set)  # by scenario
-        self.not_reproduced: list[Failure] = []
+        self.not_reproduced: dict[Any, Failure] = {}
         self.counterexamples = list(folder.earlier.counterexamples) if folder and folder.earlier else []
 
     def __len__(self) -> int:
@@ -116,7 +120,7 @@ class Findings:
         while self._jobs and (self._jobs[0].future is None or self._jobs[0].future.done()):
             self._keep(self._jobs.popleft())
 
-    def complete(self, tick: Any) -> None:
+    def complete(self, tick: Callable[[], None]) -> None:
         """Fill the places that are left, spread over the modes, and wait for them all."""
         while True:
             while len(self._chosen) < self._settings.counterexamples and (found := self._next()):
@@ -134,7 +138,7 @@ class Findings:
                 del self._found[key], self._chosen[key]
 
     def _lost(self) -> list[Any]:
-        return [failure.key for failure in self.not_reproduced if failure.key in self._found]
+        return [key for key in self.not_reproduced if key in self._found]
 
     def _help(self) -> None:
         """Do the last job that no worker has begun, or else wait for the first."""
@@ -195,13 +199,13 @@ class Findings:
         return True
 
     def _keep(self, job: _Job) -> None:
-        fields, cost = answer = _run_here(job) if job.future is None else job.future.result()
+        fields, cost, reproduced = answer = _run_here(job) if job.future is None else job.future.result()
         failure, journal = job.found.failure, job.found.simulator.journal
         if journal is not None and journal.get(job.key) is None:
             journal.put(job.key, answer)
         self._refund += job.allowance - cost
-        if fields is None:
-            self.not_reproduced.append(failure)
+        if not reproduced:
+            self.not_reproduced[failure.key] = Failure.model_validate(fields)
             return
         if any((c.scenario, c.seed) == (failure.scenario, failure.seed) for c in self.counterexamples):
             return  # saved before the run was resumed
@@ -219,7 +223,7 @@ def _telling(failure: Failure) -> bool:
     return failure.status == "counts" and failure.verdict.careful_satisfies is not False
 
 
-def _run_here(job: _Job) -> tuple[Any, float]:
+def _run_here(job: _Job) -> Answer:
     return _finish(job.found.simulator.original, job.found.episode, job.found.outcome, job.allowance)
 
 

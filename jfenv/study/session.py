@@ -192,6 +192,7 @@ class Session:
             unjudged={reason: tally[reason] for reason in (REPEAT, UNCONFIRMED) if tally[reason]},
             undecided=sum(hunt.undecided for hunt in hunts),
             uniform=_rate(*np.sum([hunt.uniform for hunt in hunts], axis=0)),
+            not_reproduced=list(self.findings.not_reproduced.values()),
             error_count=ledger.error_count,
             errors=ledger.errors,
             warnings=[*self.warnings, *self._cautions(state)],
