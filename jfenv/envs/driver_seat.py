@@ -137,7 +137,7 @@ class DriverSeat(Seat):
         self._terms = self._rewards.terms(actions)
         terminated, truncated = self._rewards.terminated(self._terms), self._steps >= self._limit
         done |= terminated | truncated
-        return self._rewards.total(self._terms) * running, terminated, truncated
+        return np.where(running, self._rewards.total(self._terms), 0.0), terminated, truncated
 
     def _advance_against(self, lookout: Lookout) -> None:
         """The trained adversary corrects the script at each tick."""

@@ -158,6 +158,7 @@ class HighwayEngine(Engine):
         )
         car["speed"], car["target_speed"] = vehicle.speed, vehicle.target_speed
         car["acceleration"] = vehicle.action["acceleration"]
+        car["lateral_speed"] = getattr(vehicle, "lateral_speed", 0.0)
         car["slip"] = math.sin(math.atan(math.tan(vehicle.action["steering"]) / 2))
         car["lane"], car["target"] = table.ids[vehicle.lane_index], table.ids[vehicle.target_lane_index]
         car["leg"] = table.leg(vehicle.route)
