@@ -78,7 +78,6 @@ def write_gif(
             "append_images": frames,
             "duration": durations,
             "loop": 0,
-            "optimize": False,
         }
         next(frames).save(file.buffer, "GIF", **options)  # type: ignore[attr-defined]
 
@@ -91,13 +90,11 @@ def frame(scene: Scene, time: float, verdict: Verdict | None, width: int) -> Ima
     cell = panels[0].width + gutter, panels[0].height + _BAR
     image = Image.new("RGB", (width, cell[1] * len(panels) // across + _BAR), "white")
     draw = ImageDraw.Draw(image)
+    titles = "The driver " + (verdict.mode if verdict else ""), "The escape: a careful driver takes over"
     for index, (take, panel) in enumerate(zip(scene.takes, panels, strict=True)):
         left, top = index % across * cell[0], index // across * cell[1]
         image.paste(panel, (left, top + _BAR))
-        title = (
-            "A careful driver in its place" if index else "The driver " + (verdict.mode if verdict else "")
-        )
-        _write(draw, (left + 8, top + _BAR / 2), title, colours.INK, room=panel.width - 16)
+        _write(draw, (left + 8, top + _BAR / 2), titles[index], colours.INK, room=panel.width - 16)
         status, colour = _status(take, time)
         _write(draw, (left + 8, top + _BAR + 13), status, colour, size=14)
     legend(draw, scene.legend, image.height - _BAR / 2)
@@ -120,15 +117,15 @@ def _panel(scene: Scene, take: Take, time: float, width: int) -> Image.Image:
     for vehicle in reversed(range(len(poses))):
         colour = colours.ESCAPE if vehicle == 0 and take.taken_over(time) else scene.colours[vehicle]
         canvas.vehicle(poses[vehicle], scene.sizes[vehicle], colour)
-    if take.contact and time >= take.time[-1]:
+    if take.crashed(time):
         canvas.ring(poses[0, :2], 5, colours.FAILURE)
     return canvas.picture()
 
 
 def _status(take: Take, time: float) -> tuple[str, str]:
     speed = f"{take.at(take.speed, time):.1f} m/s"
-    if take.contact and time >= take.time[-1]:
-        return f"{speed}, contact at {take.time[-1]:.1f} s", colours.FAILURE
+    if take.crashed(time):
+        return f"{speed}, contact at {take.contact:.1f} s", colours.FAILURE
     if take.taken_over(time):
         return f"{speed}, took over at {take.takeover:.1f} s", colours.ESCAPE
     return speed, colours.FAINT_INK

@@ -29,8 +29,13 @@ VERGE = "#f1f4ee"
 ASPHALT = "#d3d8de"
 MARKING = "#ffffff"
 
-ROLES = {
+_ROLES = {
     "driver": ("the driver under test", DRIVER),
     "adversary": ("adversary", ADVERSARY),
     "obstacle": ("obstacle", OBSTACLE),
 }
+
+
+def kind_of(role: str) -> tuple[str, str]:
+    """A vehicle's label and colour."""
+    return _ROLES.get(role, ("other traffic", TRAFFIC))

@@ -2,8 +2,7 @@
 
 import base64
 import hashlib
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,15 +20,20 @@ from jfenv.report.scene import Scene, Take, stage
 from jfenv.study.summary import counted, headline, summarize
 from jfenv.tuning.results import Tuning
 
-MORE_ANIMATED = 3  # counterexamples of a mode, after its first; the rest are listed
+MORE_ANIMATED = 9  # counterexamples of a mode, after its first; the rest are listed
 
 
 @dataclass(frozen=True)
 class _Mode:
-    scenario: str
+    """One way to fail, over all scenarios."""
+
     mode: str
-    distinct_failures: int
-    cases: list[Counterexample]
+    scenarios: dict[str, int] = field(default_factory=dict)  # its distinct failures in each
+    cases: list[Counterexample] = field(default_factory=list)
+
+    @property
+    def distinct_failures(self) -> int:
+        return sum(self.scenarios.values())
 
 
 def write_report(result: Result, path: str | Path) -> None:
@@ -60,16 +64,17 @@ def counterexample_html(case: Counterexample) -> str:
 
 def _modes(result: Result) -> list[_Mode]:
     """The commonest first, among those that a careful driver would not share."""
-    cases = defaultdict(list)
+    modes = {found.mode: _Mode(found.mode) for found in (*result.modes, *result.counterexamples)}
+    for found in result.modes:
+        modes[found.mode].scenarios[found.scenario] = found.distinct_failures
     for case in result.counterexamples:
-        cases[case.scenario, case.mode].append(case)
-    counts = {(mode.scenario, mode.mode): mode.distinct_failures for mode in result.modes}
-    # Simplifying a counterexample can change its mode, and a killed run may have saved more than it counted.
-    counts |= {key: len(found) for key, found in cases.items() if key not in counts}
-    modes = [_Mode(*key, count, cases[key]) for key, count in counts.items()]
-    return sorted(
-        modes, key=lambda mode: bool(mode.cases) and mode.cases[0].verdict.careful_satisfies is False
-    )
+        modes[case.mode].cases.append(case)
+        modes[case.mode].scenarios.setdefault(case.scenario, 1)  # a killed run saves more than it has counted
+
+    def rank(mode: _Mode) -> tuple[bool, int]:
+        return bool(mode.cases) and mode.cases[0].verdict.careful_satisfies is False, -mode.distinct_failures
+
+    return sorted(modes.values(), key=rank)
 
 
 def _render(template: str, **context: Any) -> str:

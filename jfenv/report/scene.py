@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from jfenv.formats.recording import Recording
-from jfenv.report.colours import ROLES, TRAFFIC
+from jfenv.report.colours import kind_of
 from jfenv.verdicts.verdict import Verdict
 
 AFTERMATH = 3.0  # s that an escape is shown for after the failure
 _DASH, _DASH_PERIOD = 3.0, 7.5  # m
 _STRIPED = 1  # highway-env's LineType; 0 is no line, and the rest are solid
 _MARGIN = np.array([14.0, 10.0])  # m of view around the cars that matter
-_LEAST_WIDTH, _MOST = 64.0, np.array([110.0, 70.0])  # m of view
+_LEAST_WIDTH, _MOST = 64.0, np.array([110.0, 90.0])  # m of view
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Take:
     speed: np.ndarray  # the driver's
     camera: np.ndarray  # (frames, 2): the centre of the view
     takeover: float | None  # s, in an escape
-    contact: bool  # it ends in one
+    contact: float | None  # s, if it ends in one; the last frame is the first one after it
 
     @property
     def route(self) -> np.ndarray:
@@ -46,6 +46,9 @@ class Take:
         before, share = divmod(float(np.interp(time, self.time, np.arange(len(self.time)))), 1)
         now = values[int(before)]
         return now + share * (values[int(before) + 1] - now) if share else now
+
+    def crashed(self, time: float) -> bool:
+        return self.contact is not None and time >= self.time[-1]
 
     def taken_over(self, time: float) -> bool:
         return self.takeover is not None and time >= self.takeover
@@ -94,9 +97,12 @@ def stage(trace: Recording, escape: Recording | None = None, verdict: Verdict | 
         poses = recording.states[keep][..., :3].copy()
         poses[..., 2] = np.unwrap(np.nan_to_num(poses[..., 2]), axis=0)
         takeover = verdict.escape.takeover if recording is escape and verdict and verdict.escape else None
+        contact = float(recording.time[-1]) if ends_in_contact(recording) else None
+        if contact is not None and recording is trace and verdict and verdict.closing_speed is not None:
+            contact = verdict.time
         camera, speed = np.where(still, (low + high) / 2, follow), recording.states[keep][:, 0, 3]
-        takes.append(Take(recording.time[keep], poses, speed, camera, takeover, ends_in_contact(recording)))
-    kinds = [ROLES.get(role, ("other traffic", TRAFFIC)) for role in trace.roles]
+        takes.append(Take(recording.time[keep], poses, speed, camera, takeover, contact))
+    kinds = [kind_of(role) for role in trace.roles]
     return Scene(road, view, takes, trace.sizes, [colour for _, colour in kinds], dict(kinds))
 
 

@@ -15,6 +15,16 @@ from jfenv.formats.result import Result
 from jfenv.study.settings import INCIDENTAL, OPTIONS
 
 _MODELS = {"point-mass": "point masses", "kinematic": "kinematic cars", "dynamic": "cars with tyre dynamics"}
+PURPOSES = {
+    "checking": "checking the driver",
+    "uniform": "random episodes",
+    "search": "searching",
+    "confirming": "confirming at the reference",
+    "escapes": "trying escapes",
+    "tuning": "comparing fidelities",
+    "validating": "checking the chosen fidelity",
+    "reporting": "simplifying and replaying the examples",
+}
 
 
 def number(value: float | None) -> str:
@@ -82,10 +92,8 @@ def facts(case: Counterexample) -> dict[str, str]:
     elif verdict.closing_speed is not None:
         said["Escape"] = "No escape found." if case.status == "no-escape" else "None was tried."
     if verdict.policy_could_escape is not None:
-        offered = (
-            "offered an escape too" if verdict.policy_could_escape else "offered no escape that was tried"
-        )
-        said["Own actions"] = f"The actions that the driver can choose from {offered}."
+        found = "There was an escape" if verdict.policy_could_escape else "No escape was found"
+        said["Its own options"] = f"{found} among the actions that the driver can choose from."
     if verdict.careful_satisfies is not None:
         outcome = "Meets the spec" if verdict.careful_satisfies else "Violates the spec too"
         said["A careful driver"] = f"{outcome} on the same episode."

@@ -81,11 +81,11 @@ def test_the_slider_moves_the_failure_and_its_escape(visit, tmp_path):
     assert page.locator(".status").first.inner_text() == f"25.0 m/s, contact at {CONTACT:.2f} s"
     page.locator("input[type=range]").fill("3")
     assert driver_positions(page) == pytest.approx([175, 172])
-    assert page.locator(".status").all_inner_texts() == ["25.0 m/s", "19.0 m/s, from 2.00 s"]
+    assert page.locator(".status").all_inner_texts() == ["25.0 m/s", "19.0 m/s, took over at 2.00 s"]
     page.locator("input[type=range]").fill("0.5")
     assert page.locator('[data-vehicle="2"]').first.is_hidden()
     page.get_by_text("Play", exact=True).click()
-    page.get_by_text(re.compile(r"^[1-7]\.\d\d s$")).wait_for()
+    page.get_by_text(re.compile(r"^[1-7]\.\d s$")).wait_for()
     assert driver_positions(page)[0] > 120
 
 
@@ -143,7 +143,7 @@ def test_the_folder_alone_gives_the_same_report(visit, box_run, tmp_path):
     write_report(jfenv.load(moved), moved / "again.html")
     assert (moved / "again.html").read_text() == (box_run.folder / "report.html").read_text()
     titles = visit(moved / "again.html").locator("img").evaluate_all("all => all.map(image => image.alt)")
-    assert {"Plot: Cost against disagreement", "Plot: The effect of hz", "Plot: Confirmed failures"} <= set(
+    assert {"Plot: Cost against disagreement", "Plot: The effect of hz", "Plot: Each parameter alone"} <= set(
         titles
     )
 

@@ -56,13 +56,15 @@ def _signal(case: Counterexample, name: str, axes: Axes) -> None:
         shown = (escape.time >= takeover - 0.1) & (escape.time <= _end(case) + 1e-6)
         axes.plot(escape.time[shown], escape.signals[name][shown], "--", color=colours.ESCAPE, label="escape")
     if name == "speed" and (other := other_party(trace, case.verdict)):
-        label, colour = colours.ROLES.get(trace.roles[other], ("other car", colours.TRAFFIC))
+        label, colour = colours.kind_of(trace.roles[other])
         axes.plot(trace.time, trace.states[:, other, 3], color=colour, label=label)
-    if name in ("clearance", "speed", *_CAPPED):
+    if name in ("speed", *_CAPPED):
         top = axes.get_ylim()[1]
         axes.set_ylim(
             0, _CAPPED[name] if name in _CAPPED and trace.signals[name].min() < 5 else max(1.05 * top, 1)
         )
+    if name == "clearance":  # an escape can leave everything far behind
+        axes.set_ylim(0, max(1.2 * trace.signals[name].max(), 5))
     unit = SIGNALS[name][0] if name in SIGNALS else ""
     axes.set_ylabel(with_unit(name, unit))
     _time_axis(case, axes)

@@ -18,8 +18,8 @@ COST = "cost of an episode, relative to the reference"
 _KNOB_LABELS = {
     "hz": "physics rate (Hz)",
     "model": "vehicle model",
-    "noise": "sensor noise",
-    "radius": "radius (m)",
+    "noise": "sensor noise (1 is the study's)",
+    "radius": "radius of simulated traffic (m)",
 }
 _CHOSEN: dict[str, Any] = {
     "marker": "*",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from jfenv.errors import unknown
@@ -28,15 +29,16 @@ from jfenv.report.plots.panels import (
 )
 
 _MOST_POINTS = 1200  # of each kind
-_MOST_STRIPS = 12
+_MOST_STRIPS, _BINS = 12, 8
 _FAILED, _PASSED = ("counts", "suspect"), ("satisfied", "undecided")
 CONFIRMED = "confirmed failure"
 _KINDS: dict[str, dict[str, Any]] = {
     "passed": {"color": colours.PASSED, "ms": 2.5},
     "does not count": {"color": colours.REJECTED, "ms": 2.5, "alpha": 0.6},
     "repeat or unconfirmed": {"color": colours.FAILURE, "ms": 2.5, "alpha": 0.25},
-    CONFIRMED: {"color": colours.FAILURE, "ms": 4.5, "marker": "D", "mec": "white", "mew": 0.5},
+    CONFIRMED: {"color": colours.FAILURE, "ms": 4, "marker": "D", "mec": "white", "mew": 0.5},
 }
+Counts = tuple[np.ndarray, np.ndarray]  # failures and episodes, in each bin of a parameter
 Points = Mapping[str, Mapping[str, np.ndarray]]  # by kind of episode, each parameter and the robustness
 
 
@@ -107,28 +109,33 @@ def parameter_panels(result: Result) -> dict[str, list[Panel]]:
         free = [p for p, (low, high) in task.parameters.items() if low < high and PARAMETER + p in episodes]
         if not free:
             continue
-        rows = episodes[episodes["scenario"] == name]
-        status = rows["status"]
-        masks = status.isin(_PASSED), ~status.isin([*_PASSED, *_FAILED, "error"]), status.isin(_FAILED)
-        columns = {p: PARAMETER + p for p in free} | {"": "robustness"}
-        points = {}
-        for kind, mask in zip(_KINDS, masks, strict=False):
-            picked = rows[mask].iloc[:: int(mask.sum()) // _MOST_POINTS + 1]
-            points[kind] = {p: picked[column].to_numpy(float) for p, column in columns.items()}
+        rows = episodes[(episodes["scenario"] == name) & (episodes["status"] != "error")]
+        passed, failed = (rows["status"].isin(statuses).to_numpy() for statuses in (_PASSED, _FAILED))
+        columns = {p: rows[PARAMETER + p].to_numpy(float) for p in free} | {
+            "": rows["robustness"].to_numpy(float)
+        }
+        points = {
+            kind: {p: values[mask][:: mask.sum() // _MOST_POINTS + 1] for p, values in columns.items()}
+            for kind, mask in zip(_KINDS, (passed, ~passed & ~failed, failed), strict=False)
+        }
         failures = [f.params | {"": f.robustness} for f in result.failures if f.scenario == name]
         points[CONFIRMED] = {p: np.array([failure.get(p, np.nan) for failure in failures]) for p in columns}
-        free.sort(key=lambda p: -_bunching(points[CONFIRMED][p], *task.parameters[p]))
-        panels[name] = [Panel(f"{name}: all episodes", partial(_scatter, task, free, points), above(2))]
-        if failures and len(free) > 2:
-            strips = partial(_strips, task, free[:_MOST_STRIPS], points[CONFIRMED])
-            panels[name].append(Panel("Confirmed failures", strips, {"left": 0.36}))
+        counts = {p: _binned(columns[p], failed, task.parameters[p]) for p in free}
+        free.sort(key=lambda p: -_separation(*counts[p]))
+        panels[name] = [Panel(f"{name}: the episodes", partial(_scatter, task, free, points), above(2))]
+        if failed.any():
+            strips = partial(_strips, task, {p: counts[p] for p in free[:_MOST_STRIPS]})
+            panels[name].append(Panel("Each parameter alone", strips, {"left": 0.32}))
     return panels
 
 
-def _bunching(values: np.ndarray, low: float, high: float) -> float:
-    """How far values are from being spread evenly over their range: the Kolmogorov-Smirnov distance."""
-    even = (np.arange(len(values)) + 0.5) / max(len(values), 1)
-    return float(np.abs((np.sort(values) - low) / (high - low) - even).max(initial=0))
+def _binned(values: np.ndarray, failed: np.ndarray, span: tuple[float, float]) -> Counts:
+    return np.histogram(values[failed], _BINS, span)[0], np.histogram(values, _BINS, span)[0]
+
+
+def _separation(failures: np.ndarray, episodes: np.ndarray) -> float:
+    """How far the failures are from being spread like all episodes: the Kolmogorov-Smirnov distance."""
+    return np.abs(np.cumsum(failures / max(failures.sum(), 1) - episodes / max(episodes.sum(), 1))).max()
 
 
 def _scatter(task: Task, free: list[str], points: Points, axes: Axes) -> None:
@@ -144,18 +151,21 @@ def _scatter(task: Task, free: list[str], points: Points, axes: Axes) -> None:
     legend_above(axes, 2)
 
 
-def _strips(task: Task, free: list[str], failures: Mapping[str, np.ndarray], axes: Axes) -> None:
-    for row, name in enumerate(free):
-        low, high = task.parameters[name]
-        axes.plot([0, 1], [row, row], color=colours.GRID, lw=8, solid_capstyle="butt")
-        shares = (failures[name][:: len(failures[name]) // 200 + 1] - low) / (high - low)
-        axes.plot(shares, np.full(len(shares), row), "|", color=colours.FAILURE, ms=8, mew=1.3, alpha=0.6)
-        for end, x, side in ((low, -0.03, "right"), (high, 1.03, "left")):
+def _strips(task: Task, counts: Mapping[str, Counts], axes: Axes) -> None:
+    failures, episodes = np.array(list(counts.values())).transpose(1, 0, 2)
+    shares = np.where(episodes > 0, failures / np.maximum(episodes, 1), np.nan)
+    shades = LinearSegmentedColormap.from_list("failing", [colours.GRID, colours.FAILURE])
+    spaced = np.insert(shares, np.arange(1, len(shares)), np.nan, axis=0)
+    edges = (np.arange(len(shares))[:, None] + (-0.33, 0.33)).ravel()
+    axes.pcolormesh(np.linspace(0, 1, _BINS + 1), edges, spaced, cmap=shades, edgecolor="white", lw=0.5)
+    for row, name in enumerate(counts):
+        for end, x, side in zip(task.parameters[name], (-0.02, 1.02), ("right", "left"), strict=True):
             axes.text(x, row, f"{end:.4g}", ha=side, va="center", size=8, color=colours.FAINT_INK)
-    axes.set_yticks(
-        range(len(free)), [with_unit(shorten(name, 16), task.units.get(name)) for name in free], size=8
-    )
-    axes.set(xlim=(-0.2, 1.2), ylim=(len(free) - 0.4, -0.6), xticks=[], xlabel="the range that was searched")
+    labels = [with_unit(shorten(name, 14), task.units.get(name)) for name in counts]
+    axes.set_yticks(range(len(counts)), labels, size=8)
+    axes.set(xlim=(-0.2, 1.2), ylim=(max(len(counts), 4) - 0.5, -0.5), xticks=[])
+    least, most = (f"{100 * share:.3g}%" for share in (np.nanmin(shares), np.nanmax(shares)))
+    axes.set_xlabel(f"the share of episodes that failed,\nfrom {least} (grey) to {most} (red)")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.grid(False)

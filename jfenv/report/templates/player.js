@@ -18,12 +18,11 @@ function draw(take, motion, time) {
     body.setAttribute("visibility", pose ? "visible" : "hidden");
     if (pose) body.setAttribute("transform", `translate(${pose[0]} ${pose[1]}) rotate(${pose[2]})`);
   }
-  const end = motion.time.at(-1);
-  const crashed = take.classList.toggle("crashed", motion.contact && time >= end);
+  const crashed = take.classList.toggle("crashed", motion.contact !== null && time >= motion.time.at(-1));
   const takenOver = take.classList.toggle("taken-over", motion.takeover !== null && time >= motion.takeover);
   let status = `${at(motion.time, motion.speed, time)[0].toFixed(1)} m/s`;
-  if (crashed) status += `, contact at ${end.toFixed(2)} s`;
-  else if (takenOver) status += `, from ${motion.takeover.toFixed(2)} s`;
+  if (crashed) status += `, contact at ${motion.contact.toFixed(2)} s`;
+  else if (takenOver) status += `, took over at ${motion.takeover.toFixed(2)} s`;
   take.querySelector(".status").textContent = status;
 }
 
@@ -36,7 +35,7 @@ for (const player of document.querySelectorAll(".player")) {
 
   const show = () => {
     for (const [take, motion] of takes) draw(take, motion, slider.valueAsNumber);
-    clock.value = `${slider.valueAsNumber.toFixed(2)} s`;
+    clock.value = `${slider.valueAsNumber.toFixed(1)} s`;
     player.closest(".case").style.setProperty("--now", slider.valueAsNumber / (duration || 1));
   };
   const pause = () => {
