@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from jfenv.formats.rate import Rate
 from jfenv.tuning.results import Agreement, Loss, Recommendation, Trial, Validation
 from jfenv.tuning.space import describe
@@ -11,6 +13,7 @@ RECALL = 0.95  # to be chosen for being cheap
 GOOD_RECALL = 0.9  # to be good enough
 # The cheapest of many settings to pass a test is often the luckiest, so the interval must pass too.
 RECALL_FLOOR = 0.85
+SIGNIFICANT = 2.0  # standard errors
 PRECISION = 0.8  # or a setting that always fails would do
 SAVING = 0.8  # a scenario gets its own fidelity for at most this fraction of the shared one's cost
 
@@ -32,6 +35,19 @@ def pareto(scores: Sequence[Agreement]) -> list[int]:
         if not front or scores[i].loss < scores[front[-1]].loss:
             front.append(i)
     return front
+
+
+def plausible(costs: np.ndarray, distances: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Which settings depart from the reference for a reason: they save cost, or clearly lower the loss.
+
+    Without this, a knob that costs nothing would be tuned to the luck of the evaluation set. `distances`
+    are from the reference, and `terms` is (settings, episodes), each row summing to a loss.
+    """
+    keep = np.zeros(len(costs), bool)
+    for i in np.argsort(distances, kind="stable"):
+        gains = terms[keep & (costs <= costs[i]) & (distances < distances[i])] - terms[i]
+        keep[i] = (gains.sum(axis=1) > SIGNIFICANT * gains.std(axis=1) * np.sqrt(terms.shape[1])).all()
+    return keep
 
 
 def best(scores: Sequence[A], loss: Loss) -> A:

@@ -82,12 +82,19 @@ def errors(pairs: np.ndarray, worst: float) -> np.ndarray:
     return np.where(np.isfinite(pairs["mse"]), pairs["mse"], worst)
 
 
-def default_loss(pairs: np.ndarray) -> float:
-    """One scenario's mean of disagreement + |gap in g| + 0.1·g(√mse), failures and passes weighted alike."""
+def default_terms(pairs: np.ndarray) -> np.ndarray:
+    """Each episode's disagreement + |gap in g| + 0.1·g(√mse), weighted so that they sum to the loss.
+
+    A scenario's failures weigh as much as its passes.
+    """
     wrong = (pairs["true"] != pairs["shown"]) | pairs["error"]
     each = wrong + pairs["gap"] + TRAJECTORY_WEIGHT * squash(np.sqrt(errors(pairs, np.inf)))
-    classes = (each[pairs["failure"]], each[~pairs["failure"]])
-    return float(np.mean([members.mean() for members in classes if len(members)]))
+    _, kind, sizes = np.unique(pairs["failure"], return_inverse=True, return_counts=True)
+    return each / sizes[kind] / len(sizes)
+
+
+def default_loss(pairs: np.ndarray) -> float:
+    return float(default_terms(pairs).sum())
 
 
 def agreement(

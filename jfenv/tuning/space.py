@@ -11,7 +11,8 @@ import numpy as np
 from jfenv.errors import InputError
 from jfenv.simulators.protocol import Setting, Simulator
 
-POOL = 2048  # settings that are enumerated, or else drawn, to choose among
+POOL = 2048  # the most settings that are enumerated, or else drawn, to choose among
+DRAWS = 512  # for each range, besides the corners
 BISECTIONS = 7
 
 
@@ -119,7 +120,9 @@ class Space:
         corners = self.grid(2) if self.grid_size(2) <= POOL else []
         if corners and not any(knob.continuous for knob in self.knobs.values()):
             return corners
-        drawn = zip(*(knob.draw(POOL, rng) for knob in self.knobs.values()), strict=True)
+        ranges = sum(knob.continuous for knob in self.knobs.values())
+        count = min(DRAWS * ranges, POOL) if corners else POOL
+        drawn = zip(*(knob.draw(count, rng) for knob in self.knobs.values()), strict=True)
         return corners + self._settings(drawn)
 
     def around(self, fidelity: Setting, n: int, rng: np.random.Generator) -> list[dict[str, Any]]:

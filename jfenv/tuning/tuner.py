@@ -1,5 +1,6 @@
 """The outer loop (eq. 2): GP-UCB over fidelities under a cost cap, on a growing evaluation set."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, get_args
@@ -11,7 +12,7 @@ from jfenv.simulators.protocol import Setting, Simulator
 from jfenv.tuning import choice
 from jfenv.tuning.analysis.convergence import stalled
 from jfenv.tuning.compare import validate
-from jfenv.tuning.loss import PAIR, breakdown, replay, worst_mse
+from jfenv.tuning.loss import PAIR, breakdown, default_terms, replay, worst_mse
 from jfenv.tuning.results import KnobView, Loss, Recommendation, Trial, Tuning, Validation
 from jfenv.tuning.samples import Sample, within
 from jfenv.tuning.space import Space
@@ -158,6 +159,14 @@ class Tuner:
             raise RunError(
                 "no fidelity was scored: the budget covered none, or the reference gave only errors"
             )
+        if self.loss == "default":
+            tables = [self._tried[trial.round - 1][1].values() for trial in allowed]
+            keep = choice.plausible(
+                np.array([trial.cost for trial in allowed]),
+                self.space.distance([trial.fidelity for trial in allowed], self.space.reference),
+                np.array([np.concatenate([default_terms(table) for table in row]) for row in tables]),
+            )
+            allowed = list(itertools.compress(allowed, keep))
         return choice.recommend(allowed, self.loss, self.max_cost, self._validation)
 
     def validate(self, samples: Sequence[Sample], allowance: float = math.inf) -> list[Validation]:

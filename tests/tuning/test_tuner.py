@@ -70,6 +70,19 @@ def test_a_scenario_gets_its_own_fidelity_where_that_pays():
     assert advice.fidelities == {"easy": {"hz": 2}}
 
 
+@pytest.mark.parametrize(("bias", "chosen"), [(0, 1.0), (0.1, 0.0)])
+def test_a_free_knob_leaves_the_reference_for_a_clear_gain_but_not_for_luck(bias, chosen):
+    def gap(params, fidelity, seed):
+        luck = np.random.default_rng([seed, int(100 * fidelity["noise"])]).normal(0, 0.1)
+        return params["x"] - 0.5 + (fidelity["hz"] < 100) * (luck + 3 * bias * fidelity["noise"])
+
+    simulator = toy(gap, knobs={"hz": [5, 100], "noise": (0.0, 1.0)}, cost=lambda fidelity: fidelity["hz"])
+    tuner = tuned(simulator, rounds=0)
+    lucky = min((tuner.score({"hz": 5, "noise": n / 10}) for n in range(10, -1, -1)), key=lambda t: t.loss)
+    assert lucky.fidelity["noise"] < 1
+    assert tuner.recommend().fidelity["noise"] == pytest.approx(chosen, abs=0.35)
+
+
 def test_earlier_fidelities_are_rescored_when_the_set_grows():
     simulator = rated(lambda hz: 1 / hz)
     sample, growing = spread(simulator), Tuner([simulator])
