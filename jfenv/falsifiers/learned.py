@@ -20,7 +20,7 @@ from jfenv.simulators.driving import DrivingSimulator
 from jfenv.simulators.protocol import Outcomes, Setting, Simulator
 from jfenv.verdicts.verdict import Status
 
-L = dict(rho=0.9, bonus=1.0, novelty=1.0, div=40, most=128)
+L = dict(cal=1, rho=0.9, bonus=1.0, novelty=1.0, div=40, most=128)
 
 
 class LearnedFalsifier:
@@ -48,7 +48,8 @@ class LearnedFalsifier:
         self._fidelity: Setting = simulator.reference
         self._env = AdversaryBatch(simulator, 1, self._fidelity)
         self._logger = _logger(tensorboard, f"{algorithm}-{adversary_path('', simulator.name).stem}")
-        observed, acted = self._env.observation_size, self._env.action_size
+        acted = self._env.action_size
+        observed = self._env.observation_size + acted
         self._learner = LEARNERS[algorithm](observed, acted, learner_rng, self._logger)
         self._centre, self._spread = np.zeros(observed), np.ones(observed)
         self._seen: Counter[Any] = Counter()  # failures, by key
@@ -62,6 +63,7 @@ class LearnedFalsifier:
             self._fidelity, self._env = dict(fidelity), AdversaryBatch(self.simulator, count, fidelity)
         env, slots, sample = self._env, np.arange(count), self._learner.sampler()
         env.reset(slots, starts)
+        script = self.simulator.setup(fidelity).scripted(starts)
         played = Experience(
             observations=np.zeros((ticks, count, len(self._centre)), np.float32),
             actions=np.zeros((ticks, count, acted), np.float32),
@@ -70,12 +72,12 @@ class LearnedFalsifier:
         )
         noise, running = self._rng.standard_normal((count, acted)), np.ones(count, bool)
         for tick in range(ticks):
-            seen = env.observe()[running]
+            seen = np.hstack([env.observe(), script[:, tick]])[running]
             # Noise that lasts for seconds tries whole manoeuvres; fresh noise at each tick would cancel out.
             noise = L["rho"] * noise + np.sqrt(1 - L["rho"] ** 2) * self._rng.standard_normal(noise.shape)
             actions = played.actions[tick]
             actions[running] = sample(standardize(seen, self._centre, self._spread), noise[running])
-            reward, done = env.step(np.clip(actions, -1, 1))
+            reward, done = env.step(np.clip(actions + script[:, tick], -1, 1))
             played.observations[tick, running], played.rewards[tick, running] = seen, reward[running]
             played.running[tick] = running
             running = running & ~done
@@ -98,7 +100,7 @@ class LearnedFalsifier:
         )
         played.rewards[played.running.sum(axis=0) - 1, np.arange(len(worth))] += worth - earned
         self._starts.tell(worth, keys)
-        if not self.episodes:
+        if not self.episodes and L["cal"]:
             self._calibrate(played.observations[played.running])
         observations = standardize(played.observations, self._centre, self._spread)
         self._learner.train(replace(played, observations=observations))

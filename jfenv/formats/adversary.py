@@ -56,16 +56,19 @@ class TrainedAdversary:
         rows = Draws(np.asarray(seeds), PARAMETERS).integers(len(self.favourites))
         return dict(zip(self.header.parameters, self.favourites[rows].T, strict=True))
 
-    def act(self, observations: np.ndarray) -> np.ndarray:
-        """Its actions, (episodes, action size), for observations from the adversary's seat."""
-        observations = np.asarray(observations)
-        if observations.shape[1:] != self.centre.shape:
+    def act(self, observations: np.ndarray, scripted: np.ndarray) -> np.ndarray:
+        """Its actions, (episodes, action size): those that the script has for this tick, corrected.
+
+        `observations` are from the adversary's seat. The network sees them and the script's actions.
+        """
+        seen = np.hstack([observations, scripted])
+        if seen.shape[1] != len(self.centre):
             raise InputError(
-                f"this {self.scenario} adversary takes observations of shape (episodes, {len(self.centre)}), "
-                f"not {observations.shape}"
+                f"this adversary was trained on a {self.scenario} with other observations or actions"
             )
-        mean = self._network(standardize(observations, self.centre, self.spread))
-        return (np.tanh(mean) if self.header.algorithm == "sac" else np.clip(mean, -1, 1)).astype(np.float32)
+        mean = self._network(standardize(seen, self.centre, self.spread))
+        correction = np.tanh(mean) if self.header.algorithm == "sac" else mean
+        return np.clip(scripted + correction, -1, 1).astype(np.float32)
 
     @cached_property
     def _network(self) -> Network:
@@ -116,7 +119,7 @@ def load_adversary(path: str | Path, scenario: str | None = None) -> TrainedAdve
         )
         if not (all(np.isfinite(array).all() for array in arrays.values()) and (adversary.spread > 0).all()):
             raise ValueError("not finite")
-        adversary.act(adversary.centre[None])
+        adversary._network(standardize(adversary.centre[None], adversary.centre, adversary.spread))
         adversary.starts(np.zeros(1))
     except InputError:
         raise
