@@ -14,8 +14,8 @@ from jfenv.formats.files import Record
 from jfenv.formats.result import RESULT, Result
 from jfenv.formats.run_folder import RunFolder
 from jfenv.formats.text import columns, counted
-from jfenv.scenarios.user import is_file_reference, load_object
 from jfenv.study.conduct import carry_out, default_budget, prepare, require_the_same
+from jfenv.study.inner import loaded
 from jfenv.study.session import Progress
 from jfenv.study.settings import Settings
 from jfenv.study.tasks import is_black_box, setting_for
@@ -83,10 +83,7 @@ def _plans(command: str, settings: Settings) -> list[Plan]:
     plans = []
     for driver in settings.driver:
         alone = replace(settings, driver=(driver,), jobs=1, scheduler=None, out=None, resume=False, seeds=1)
-        falsifier = (
-            load_object(settings.falsifier) if is_file_reference(settings.falsifier) else settings.falsifier
-        )
-        shared, built = prepare(command, replace(alone, falsifier=falsifier))
+        shared, built = prepare(command, replace(alone, falsifier=loaded(settings.falsifier)))
         budget = settings.budget or default_budget(built[:1])
         for source, (simulator, task) in zip(settings.scenario, built, strict=True):
             fidelity = tuple(setting_for(simulator, each) for each in settings.fidelity)

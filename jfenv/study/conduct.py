@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from jfenv.errors import InputError, unknown
-from jfenv.falsifiers.base import FALSIFIERS, LEARNED
+from jfenv.falsifiers.base import FALSIFIERS, LEARNED, make_falsifier
+from jfenv.formats.adversary import load_adversary
 from jfenv.formats.counterexample import Task
 from jfenv.formats.result import RESULT, Result
 from jfenv.formats.run_folder import RunFolder
@@ -77,6 +78,13 @@ def prepare(command: str, settings: Settings) -> tuple[Settings, list[tuple[Any,
         settings, falsifier = replace(settings, fidelity=fidelity, failures=None, counterexamples=0), "search"
     elif falsifier not in LEARNED and (settings.adversary or settings.tensorboard):
         raise InputError("adversary and tensorboard apply to the falsifiers ppo and sac only")
+    if falsifier not in FALSIFIERS:
+        make_falsifier(
+            inner.loaded(falsifier), built[0][0], seed=0, simulations=1
+        )  # refuses what is no search
+    if settings.adversary and falsifier in LEARNED:
+        for simulator, _ in built:
+            load_adversary(settings.adversary, simulator.name)
     return replace(settings, falsifier=falsifier, budget=settings.budget or default_budget(built)), built
 
 

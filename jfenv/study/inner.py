@@ -24,6 +24,11 @@ FEWEST_QUICK = 30  # where episodes take no time and the budget allows
 UNIFORM_PRICE = 1.5  # what is kept back for a uniform episode and its escapes
 
 
+def loaded(falsifier: Any) -> Any:
+    """A falsifier's name or class, given that or `file.py:Class`."""
+    return load_object(falsifier) if is_file_reference(falsifier) else falsifier
+
+
 class Trainee:
     """A learned falsifier whose batches are journalled, so that a resumed run does not train twice.
 
@@ -75,8 +80,7 @@ class Searchers:
 
     def __init__(self, session: Session, hunt: Hunt) -> None:
         self.hunt, self._session = hunt, session
-        kind = session.settings.falsifier
-        self._kind = load_object(kind) if is_file_reference(kind) else kind
+        self._kind = loaded(session.settings.falsifier)
         self._share = session.ledger.left / len(session.hunts)
 
     @cached_property

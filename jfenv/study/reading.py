@@ -38,6 +38,9 @@ def read_study(path: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
+    if not table:
+        raise InputError(f"{path} is empty: it sets no option")
+
     def located(name: str, value: Any) -> Any:
         if isinstance(value, list):
             return [located(name, item) for item in value]
@@ -114,6 +117,11 @@ def _parameters(texts: Any) -> dict[str, Any]:
     return table
 
 
+def _number(text: str) -> float:
+    """JSON does not tell 5.0 from 5, and highway-env needs its counts whole."""
+    return int(float(text)) if float(text).is_integer() else float(text)
+
+
 def _read_env_config(path: Path) -> dict[str, Any]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         table: dict[str, Any] = {}
@@ -125,7 +133,7 @@ def _read_env_config(path: Path) -> dict[str, Any]:
 
     text = read_text(path)
     try:
-        config = json.loads(text, object_pairs_hook=without_repeats)
+        config = json.loads(text, object_pairs_hook=without_repeats, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
     if not isinstance(config, dict):

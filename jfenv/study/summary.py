@@ -22,7 +22,7 @@ def headline(result: Result) -> str:
     who = result.driver.name if result.driver else "The black box"
     if not result.distinct_failures:
         return f"{who}: no failure found in {counted(result.simulations, 'simulation')}."
-    kind = "confirmed violation" if result.settings.get("count") == "all" else "failure"
+    kind = "violation" if result.settings.get("count") == "all" else "failure"
     found = counted(result.distinct_failures, f"distinct {kind}")
     if not result.driver:
         return f"{who} violates its spec: {found} in {counted(result.simulations, 'simulation')}."

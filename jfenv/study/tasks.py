@@ -1,13 +1,14 @@
 """From settings to simulators, and from a saved task back to one."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jfenv import stl
 from jfenv.errors import InputError, unknown
 from jfenv.formats.counterexample import DriverRecord, Task
 from jfenv.formats.preset import load_preset
@@ -19,7 +20,7 @@ from jfenv.sim.fidelity import Sensor
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.simulators.protocol import Setting
 from jfenv.study.reading import described
-from jfenv.study.settings import Settings
+from jfenv.study.settings import OPTIONS, Settings
 from jfenv.verdicts.verdict import Escape
 
 SHOWN_SIGNALS = ("clearance", "speed", "acceleration", "ttc")
@@ -46,11 +47,7 @@ def build(settings: Settings) -> list[tuple[Any, Task]]:
             if getattr(settings, name) != getattr(Settings, name):
                 raise InputError(f"{name} does not apply to a black box")
     ranges = _ranges(settings.parameters or {}, subjects)
-    constraints = settings.constraints
-    if not isinstance(constraints, Mapping):
-        constraints = dict.fromkeys(names, constraints)
-    for name in constraints.keys() - set(names):
-        raise unknown("scenario in constraints", name, names)
+    constraints = _constraints(settings.constraints, subjects)
 
     simulators: list[Any]
     if all(boxes):
@@ -122,7 +119,7 @@ def subject_of(source: Any) -> Any:
         return found
     if found is not source or not isinstance(source, str):
         raise InputError(
-            f"a scenario is a name, a Scenario or a BlackBox, but {source!r:.60} is a {type(found).__name__}"
+            f"{source!r:.60} is of type {type(found).__name__}, not a name, a Scenario or a BlackBox"
         )
     return get_scenario(source)
 
@@ -147,8 +144,27 @@ def _ranges(given: Mapping[str, Any], subjects: list[Any]) -> dict[str, dict[str
                 raise unknown(f"{name} parameter", parameter, known[name])
             ranges[name] |= value
         elif not any(name in parameters for parameters in known.values()):
+            if name in OPTIONS:
+                raise InputError(f"{name} is an option, not a parameter: move it above [parameters]")
             raise unknown("parameter", name, dict.fromkeys(n for names in known.values() for n in names))
     return ranges
+
+
+def _constraints(given: Any, subjects: list[Any]) -> Mapping[str, Sequence[str]]:
+    """By scenario. One that names no scenario applies to each that has all of its parameters."""
+    known = {subject.name: subject.parameters for subject in subjects}
+    if isinstance(given, Mapping):
+        for name in given.keys() - known.keys():
+            raise unknown("scenario in constraints", name, known)
+        return given
+    applied: dict[str, list[str]] = {name: [] for name in known}
+    for text in given:
+        fitting = [
+            name for name, parameters in known.items() if set(stl.parse(text).signals) <= set(parameters)
+        ]
+        for name in fitting or known:  # where none fits, the scenario says what it lacks
+            applied[name].append(text)
+    return applied
 
 
 def setting_for(simulator: Any, fidelity: Any) -> dict[str, Any]:
@@ -190,8 +206,6 @@ def recordings(
 
 def record(simulator: Any, traces: Any) -> Recording:
     """The first episode of some traces."""
-    from jfenv import stl
-
     length = int(traces.length[0])
     stride = max(int(1 / (traces.time[1] * SHOWN_RATE) + 1e-9), 1)
     frames = np.union1d(np.arange(0, length, stride), [length - 1])

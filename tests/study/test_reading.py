@@ -13,7 +13,7 @@ def read(folder, text, **options):
 
 
 def test_a_study_file_is_read_with_paths_relative_to_it_and_options_over_it(tmp_path):
-    (tmp_path / "env.json").write_text('\ufeff{"lanes_count": 2}')
+    (tmp_path / "env.json").write_text('\ufeff{"lanes_count": 2.0}')
     lines = [
         '\ufeffscenario = ["cut-in", "mine.py:ramp"]',
         'driver = "models/a.zip"',
@@ -30,6 +30,7 @@ def test_a_study_file_is_read_with_paths_relative_to_it_and_options_over_it(tmp_
     assert settings.scenario == ("cut-in", f"{tmp_path}/mine.py:ramp")
     assert settings.driver == (f"{tmp_path}/models/a.zip",)
     assert (settings.trained_on, settings.env_config) == ("highway-v0", {"lanes_count": 2})
+    assert isinstance(settings.env_config["lanes_count"], int)
     assert (settings.fidelity, settings.out) == (("hz=20,noise=0.5",), Path(tmp_path / "out"))
     assert (settings.budget, settings.seed, settings.parameters) == (1000, 2, {"gap": [10, 30]})
     with pytest.raises(dataclasses.FrozenInstanceError):
@@ -45,6 +46,7 @@ def test_parameters_from_the_command_line():
     ("text", "message"),
     [
         ("budgte = 3", "unknown key 'budgte': did you mean 'budget'"),
+        ("# nothing", "is empty"),
         ("budget = nan", "budget: .*finite"),
         ("budget = true", "budget: expected N, not True"),
         ("budget = 1e12", "budget: .*less than or equal"),
