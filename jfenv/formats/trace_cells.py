@@ -37,7 +37,8 @@ class Numbers:
             raise InputError(f"row {rows[bad.argmax()]}: {name} {problem}")
         for mark in ",.":
             if mark in text and mark not in self._first:
-                self._first[mark] = next(pair for pair in zip(rows, cells, strict=True) if mark in pair[1])
+                first = next(i for i, cell in enumerate(cells) if mark in cell)
+                self._first[mark] = rows[first], cells[first].strip()
         if "," in text and not self._comma_is_decimal:
             self._comma_is_decimal = any("," in c and not _MAYBE_GROUPED.fullmatch(c.strip()) for c in cells)
         return values

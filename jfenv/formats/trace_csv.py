@@ -209,24 +209,33 @@ def _are_units(cells: list[str]) -> bool:
     return label in _SECONDS or (label == "-" and not any(re.match(r"\W*\d", cell) for cell in cells))
 
 
-def _blocks(lines: Any, header: _Header, columns: list[int]) -> Iterator[tuple[list[int], list[str]]]:
+def _blocks(
+    lines: Iterator[str], header: _Header, columns: list[int]
+) -> Iterator[tuple[list[int], list[str]]]:
     """Rows and their cells in `columns`, end to end, without empty rows, comments and repeated headers."""
-    reader = _split(lines, header.delimiter)
-    pick, names = itemgetter(*columns), header.cells
-    width = max(i for i, name in enumerate(names) if name.strip()) + 1
+    pick, names = itemgetter(*columns), [name.strip() for name in header.cells]
+    separator = header.delimiter.strip(" ") or None
+    width = max(i for i, name in enumerate(names) if name) + 1
     swallowed = re.compile(rf"\n[-\d.:,]+{re.escape(header.delimiter)}")  # a row of numbers inside a cell
     row = header.row
     rows: list[int] = []
     picked: list[str] = []
-    for cells in reader:
-        start, row = row + 1, header.row + reader.line_num
-        if row > start and any(swallowed.search(cell) for cell in cells):
-            raise InputError(f"row {start}: a quote is not closed")
+    for line in lines:
+        row += 1
+        if '"' in line and not line.startswith("#"):
+            reader = _split(chain([line], lines), header.delimiter)
+            cells = next(reader)
+            if reader.line_num > 1 and any(swallowed.search(cell) for cell in cells):
+                raise InputError(f"row {row}: a quote is not closed")
+            row += reader.line_num - 1
+        else:
+            cells = line.split(separator)  # in half the time
         if len(cells) != width or not cells[0][:1].isdigit():  # the usual row skips these checks
-            if not "".join(cells).strip() or cells == names or re.match(r"#(?![A-Z/0]+[!?]|N/A)", cells[0]):
+            cells = [cell.strip() for cell in cells]
+            if not any(cells) or cells == names or re.match(r"#(?![A-Z/0]+[!?]|N/A)", cells[0]):
                 continue
             # Between spaces an empty cell leaves no mark, so a short row has shifted.
-            if "".join(cells[width:]).strip() or (header.delimiter == " " and len(cells) < width):
+            if any(cells[width:]) or (header.delimiter == " " and len(cells) < width):
                 hint = ": with decimal commas, separate columns by ';'" * (header.delimiter == ",")
                 raise InputError(f"row {row} has {len(cells)} cells and the header has {width}{hint}")
             cells += [""] * (width - len(cells))

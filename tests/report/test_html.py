@@ -167,3 +167,13 @@ def test_the_study_file_gives_the_runs_settings():
 )
 def test_a_percentage_never_rounds_to_none_or_all(share, text):
     assert words.percent(share) == text
+
+
+@pytest.mark.parametrize(("total", "answer"), [(2, "Too early to say"), (40, "It shows 100%")])
+def test_trust_in_the_cheap_simulator_needs_enough_failures(tmp_path, total, answer):
+    case = counterexample()
+    shown = Rate.of(total, total).as_dict()
+    adaptation = {"recall": shown, "precision": shown, "reference_share": 0.1}
+    scenarios = {case.scenario: ScenarioResult(task=case.task, adaptation=adaptation)}
+    write_report(result_of(case, scenarios=scenarios, counterexamples=[]), tmp_path / "report.html")
+    assert answer in (tmp_path / "report.html").read_text()

@@ -23,7 +23,6 @@ _TITLES = {
     "speed": "Speed",
     "acceleration": "The driver's acceleration",
 }
-_CAPPED = {"ttc": 10, "headway": 10}  # s. Their cap of 100 s would flatten the part that matters
 
 
 def plot_counterexample(case: Counterexample) -> Plot:
@@ -41,7 +40,10 @@ def counterexample_panels(case: Counterexample) -> list[Panel]:
         for name in dict.fromkeys([*_TITLES, *sorted(stl.parse(case.task.spec).signals)])
         if name in case.trace.signals
     ]
-    panels = [Panel(_TITLES.get(name, name), partial(_signal, case, name), above(1)) for name in names]
+    panels = [
+        Panel(_TITLES.get(name, f"{name}, in the spec"), partial(_signal, case, name), above(1))
+        for name in names
+    ]
     if case.actions is not None:
         panels.insert(3, Panel("The adversary's actions", partial(_actions, case), above(1)))
     return panels
@@ -58,13 +60,12 @@ def _signal(case: Counterexample, name: str, axes: Axes) -> None:
     if name == "speed" and (other := other_party(trace, case.verdict)):
         label, colour = colours.kind_of(trace.roles[other])
         axes.plot(trace.time, trace.states[:, other, 3], color=colour, label=label)
-    if name in ("speed", *_CAPPED):
-        top = axes.get_ylim()[1]
-        axes.set_ylim(
-            0, _CAPPED[name] if name in _CAPPED and trace.signals[name].min() < 5 else max(1.05 * top, 1)
-        )
-    if name == "clearance":  # an escape can leave everything far behind
+    if name == "speed":
+        axes.set_ylim(bottom=0)
+    elif name == "clearance":  # an escape can leave everything far behind
         axes.set_ylim(0, max(1.2 * trace.signals[name].max(), 5))
+    elif name in ("ttc", "headway"):  # their cap of 100 s would flatten the part that matters
+        axes.set_ylim(0, max(2 * trace.signals[name].min(), 10))
     unit = SIGNALS[name][0] if name in SIGNALS else ""
     axes.set_ylabel(with_unit(name, unit))
     _time_axis(case, axes)
@@ -121,13 +122,15 @@ def plot_trajectories(traces: Mapping[str, Any], episode: int = 0) -> Plot:
         raise InputError("there are no traces to plot")
     runs = {label: _one(source, episode) for label, source in traces.items()}
     palette = series(runs) | ({"reference": colours.INK} if "reference" in runs else {})
+    # Each line is thinner than the one before, so that where they agree all can be seen.
+    widths = dict(zip(runs, np.linspace(1.2 + 0.8 * (len(runs) - 1), 1.2, len(runs)), strict=True))
     first = next(iter(traces.values()))
     followed = [i for i, role in enumerate(first.roles) if role in ("driver", "adversary")]
 
     def paths(axes: Axes) -> None:
         for label, (_, states, clearance) in runs.items():
             for vehicle in followed:
-                style = {"label": label} if vehicle == 0 else {"ls": "--", "lw": 1}
+                style: Any = {"label": label, "lw": widths[label]} if vehicle == 0 else {"ls": "--", "lw": 1}
                 axes.plot(*states[:, vehicle, :2].T, color=palette[label], **style)
             if clearance[-1] < 0:
                 axes.plot(*states[-1, 0, :2], "X", color=palette[label], ms=9, mec="white")
@@ -145,7 +148,12 @@ def plot_trajectories(traces: Mapping[str, Any], episode: int = 0) -> Plot:
 
     def against_time(name: str, axes: Axes) -> None:
         for label, (time, states, clearance) in runs.items():
-            axes.plot(time, clearance if name == "clearance" else states[:, 0, 3], color=palette[label])
+            axes.plot(
+                time,
+                clearance if name == "clearance" else states[:, 0, 3],
+                color=palette[label],
+                lw=widths[label],
+            )
         axes.set(xlabel="time (s)", ylabel=with_unit(name, SIGNALS[name][0]))
 
     signals = [Panel(_TITLES[name], partial(against_time, name)) for name in ("clearance", "speed")]
