@@ -15,6 +15,7 @@ import jfenv.simulators
 from jfenv.drivers.load import load_driver
 from jfenv.scenarios import list_scenarios
 from jfenv.sim import threads
+from jfenv.sim.fidelity import parse_fidelity
 from jfenv.simulators import costs
 from jfenv.simulators.driving import DrivingSimulator
 
@@ -55,7 +56,7 @@ def survey(engine, drivers):
 
 def fit(rows):
     """Prices that are not negative, with the least relative error."""
-    amounts = [costs.work(simulator.setup(fidelity), simulator.driver) for simulator, fidelity, _ in rows]
+    amounts = [simulator.work.at(parse_fidelity(fidelity)) for simulator, fidelity, _ in rows]
     kinds = list(dict.fromkeys(kind for work in amounts for kind in work))
     matrix = np.array(
         [[work.get(kind, 0) / row[2] for kind in kinds] for work, row in zip(amounts, rows, strict=True)]

@@ -20,7 +20,7 @@ class Sb3VecEnv(VecEnv):
     def __init__(self, seat: Seat) -> None:
         self.seat, self.render_mode = seat, seat.render_mode
         super().__init__(seat.n, seat.observation_space, seat.action_space)
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": seat.rate}
+        self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": seat.rate}
         self._returns, self._lengths, self._began = np.zeros(seat.n), np.zeros(seat.n, int), time.time()
 
     def reset(self) -> Any:
@@ -61,7 +61,7 @@ class Sb3VecEnv(VecEnv):
         return observations, reward.astype(np.float32), done, infos
 
     def get_images(self) -> list[np.ndarray | None]:
-        return [self.seat.render(slot) for slot in self.seat.slots]
+        return [self.seat.render(slot) for slot in range(self.num_envs)]
 
     def close(self) -> None:
         self.seat.close()

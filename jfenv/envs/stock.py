@@ -43,7 +43,7 @@ class WithFidelity(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self.fidelity = parse_fidelity(fidelity).at_multiple_of(rate.numerator)
         _check(inner, self.fidelity)
         if not isinstance(inner, _Knobbed):
-            inner.__class__ = _mixed(_Knobbed, type(inner))
+            inner.__class__ = _mixed(_Knobbed, inner.__class__)
             vars(inner)["stock_hz"] = inner.config["simulation_frequency"]
         vars(inner).update(fidelity=self.fidelity, sensor=sensor or Sensor())
         inner.config["simulation_frequency"] = int(self.fidelity.hz)
@@ -69,7 +69,7 @@ def _check(env: Any, fidelity: Fidelity) -> None:
 
 
 @cache
-def _mixed(first: type, second: type) -> type:
+def _mixed(first: Any, second: Any) -> type:
     """A class of both, named as the stock one is."""
     stock = second if first.__module__ == __name__ else first
     return type(stock.__name__, (first, second), {"__module__": stock.__module__})
@@ -98,7 +98,7 @@ class _Knobbed(AbstractEnv):
     def define_spaces(self) -> None:
         super().define_spaces()
         if self.fidelity.noise:
-            self.observation_type.__class__ = _mixed(_Noisy, type(self.observation_type))
+            self.observation_type.__class__ = _mixed(_Noisy, self.observation_type.__class__)
 
     def _simulate(self, action: Any = None) -> None:
         assert self.road
@@ -140,6 +140,11 @@ class _Noisy(ObservationType):
 class _Remodelled(BicycleVehicle):
     """A vehicle that moves by whichever model it is told, under its own class's behaviour."""
 
+    position: np.ndarray
+    heading: float
+    speed: float
+    crashed: bool
+    impact: Any
     model, coasting = "kinematic", False
     table: Any = None
 
@@ -183,7 +188,7 @@ class _Coaster(Vehicle):
 
 def _remodel(vehicle: Any) -> None:
     if not isinstance(vehicle, _Remodelled):
-        own = type(vehicle)
+        own = vehicle.__class__
         modelled = _Remodelled if own in (Vehicle, BicycleVehicle) else _mixed(own, _Remodelled)
         vehicle.__class__ = _mixed(_Coaster, modelled)
         for name in ("lateral_speed", "yaw_rate"):

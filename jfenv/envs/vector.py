@@ -51,7 +51,7 @@ class SeatVectorEnv(VectorEnv):
     def render(self) -> Any:
         if self.render_mode != "rgb_array":
             return self.seat.render(0)
-        return tuple(self.seat.render(slot) for slot in self.seat.slots)
+        return tuple(self.seat.render(slot) for slot in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
         self.seat.close()

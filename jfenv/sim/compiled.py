@@ -64,7 +64,7 @@ class CompiledEngine(Engine):
     @cached_property
     def _action_settings(self) -> Any:
         assert self.setup.interface
-        return action_factory(None, self.setup.interface.config["action"])  # type: ignore[arg-type]
+        return action_factory(None, self.setup.interface.config["action"])
 
     @cached_property
     def _meta_actions(self) -> np.ndarray:

@@ -70,7 +70,7 @@ class Fidelity(Mapping[str, Any]):
             raise InputError(
                 f"hz={self.hz} must be a multiple of {step}, to fit the decision rates: use {nearest}"
             )
-        return replace(self, hz=above)
+        return replace(self, hz=above) if isinstance(self.hz, _Nominal) else self
 
 
 PRESETS = {

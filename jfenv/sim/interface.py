@@ -63,7 +63,7 @@ def load_interface(env_id: str, env_config: Mapping[str, Any] | str | os.PathLik
             env_config = json.loads(Path(env_config).read_bytes())
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"cannot read the env config {env_config}: {error}") from None
-    env_settings(env_id, env_config)  # type: ignore[arg-type]
+    env_settings(env_id, env_config)
     try:
         overrides = json.dumps(env_config or {}, default=lambda array: array.tolist(), allow_nan=False)
     except (AttributeError, TypeError, ValueError):
@@ -81,7 +81,7 @@ def _interface(env_id: str, text: str) -> Interface:
     if config.get("controlled_vehicles", 1) != 1 or config["action"]["type"] == "MultiAgentAction":
         raise InputError(f"{env_id} controls several cars here, and a driver controls one")
     # Traffic has no bearing on the spaces, is slow to place, and its type would name a module to import.
-    empty = {key: 0 for key in ("vehicles_count", "initial_vehicle_count") if key in config}
+    empty: dict[str, Any] = {key: 0 for key in ("vehicles_count", "initial_vehicle_count") if key in config}
     empty |= {"other_vehicles_type": "highway_env.vehicle.behavior.IDMVehicle", "simulation_frequency": 5}
     try:
         with idm_constants_kept():

@@ -38,7 +38,7 @@ def lacking(interface: Interface) -> str | None:
 def observer(engine: Engine, interface: Interface) -> Observer:
     """From slots whose sensors have been read to their observations."""
     options = interface.config["observation"]
-    settings = stock.observation_factory(None, options)  # type: ignore[arg-type]  # fills in the defaults
+    settings = stock.observation_factory(None, options)  # fills in the defaults
     return _OBSERVERS[options["type"]](engine, interface, settings)
 
 
@@ -121,7 +121,7 @@ def _time_to_collision(engine: Engine, interface: Interface, settings: Any) -> O
                 own, route = table.indices[lane], table.route(leg, NONE)
                 heeded[lane, leg] = [
                     table.network.is_connected_road(own, index, route, depth=3) for index in table.indices
-                ]  # type: ignore[arg-type]
+                ]
         out = np.zeros((len(slots), *shape), np.float32)
         connected = heeded[own_lanes, own_legs]
         kernels.time_to_collision(

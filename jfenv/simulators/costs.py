@@ -1,12 +1,14 @@
 """What an episode costs: a deterministic count of work, priced by a committed table for each engine."""
 
 import json
+import math
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
 from jfenv.drivers.driver import Driver
+from jfenv.sim.fidelity import Fidelity
 from jfenv.sim.kernels.records import OBSTACLE, STRAIGHT, TRAFFIC
 from jfenv.sim.setup import Setup
 
@@ -14,33 +16,42 @@ USERS_CODE = 200_000  # multiply-adds' worth: the assumed price of one call of a
 SUBSTEPPED = 8.0  # Hz: below this, the dynamic model is often stepped twice in a frame
 
 
-def work(setup: Setup, driver: Driver) -> dict[str, float]:
-    """How much of each kind of work one whole episode takes."""
-    cars, fidelity, frames = setup.example, setup.fidelity, setup.last_frame
-    distance = np.hypot(cars["x"] - cars["x"][0], cars["y"] - cars["y"][0])
-    coasting = int(((cars["role"] == TRAFFIC) & (distance > (fidelity.radius or np.inf))).sum())
-    moving = int((cars["role"] != OBSTACLE).sum())
-    decisions = frames / setup.decision_period
-    curved = int((setup.table.lanes["kind"] != STRAIGHT).sum())
-    return {
-        "episode": 1,
-        "frame": frames,
-        fidelity.model: frames * (moving - coasting),
-        "substep": frames * moving * (fidelity.model == "dynamic" and fidelity.hz < SUBSTEPPED),
-        "coasting": frames * coasting,
-        "lane": frames * moving * len(setup.table.lanes),
-        "curve": frames * moving * np.sqrt(curved),
-        "built-in decision": decisions * moving * (driver.policy is None),
-        "observation": decisions * (driver.policy is not None),
-        "multiply-add": decisions * (driver.policy.work or USERS_CODE) if driver.policy else 0,
-    }
+class Work:
+    """Counts the work in one whole episode of a scenario with a driver."""
+
+    def __init__(self, setup: Setup, driver: Driver) -> None:
+        cars, lanes, policy = setup.example, setup.table.lanes, driver.policy
+        distances = np.hypot(cars["x"] - cars["x"][0], cars["y"] - cars["y"][0])
+        self._traffic = distances[cars["role"] == TRAFFIC].tolist()
+        self._moving, self._seconds = int((cars["role"] != OBSTACLE).sum()), setup.scenario.horizon
+        self._lanes, self._curves = len(lanes), math.sqrt((lanes["kind"] != STRAIGHT).sum())
+        decisions = setup.last_frame / setup.decision_period
+        self._fixed = {
+            "episode": 1,
+            "vehicle second": self._moving * self._seconds,
+            "observation": decisions if policy else 0,
+            "multiply-add": decisions * (policy.work or USERS_CODE) if policy else 0,
+            "careful": decisions * self._moving * (1 + self._curves) * (driver.name == "careful"),
+        }
+
+    def at(self, fidelity: Fidelity) -> dict[str, float]:
+        frames, dynamic = self._seconds * fidelity.hz, fidelity.model == "dynamic"
+        coasting = sum(distance > (fidelity.radius or math.inf) for distance in self._traffic)
+        return self._fixed | {
+            "frame": frames,
+            fidelity.model: frames * (self._moving - coasting),
+            "substep": frames * self._moving * (dynamic and fidelity.hz < SUBSTEPPED),
+            "coasting": frames * coasting,
+            "lane": frames * self._moving * self._lanes,
+            "curve": frames * self._moving * self._curves,
+            "dynamic curve": frames * self._moving * (dynamic and self._curves > 0),
+        }
+
+    def nanoseconds(self, engine: str, fidelity: Fidelity) -> float:
+        return float(sum(prices(engine)[kind] * amount for kind, amount in self.at(fidelity).items()))
 
 
 @cache
 def prices(engine: str) -> dict[str, float]:
     """Nanoseconds for each kind of work, as `python -m benchmarks.costs` fitted them."""
     return json.loads(files("jfenv.simulators").joinpath("costs.json").read_text())[engine]
-
-
-def nanoseconds(engine: str, setup: Setup, driver: Driver) -> float:
-    return float(sum(prices(engine)[kind] * amount for kind, amount in work(setup, driver).items()))

@@ -68,7 +68,9 @@ class DrivingSimulator:
             engine, self.scenario, self.driver.interface if self.driver.policy else None
         )
         self._setups: dict[Fidelity, Setup] = {}
-        self._costs: dict[Fidelity, float] = {}
+        self._rate_step = rate_step(self.driver.interface if self.driver.policy else None)
+        self.work = costs.Work(self.setup("reference"), self.driver)
+        self._reference_nanoseconds = self.work.nanoseconds(self.engine, self._valid("reference"))
         self.space = SearchSpace(self.setup("reference"), control_points)
 
     def __reduce__(self) -> tuple:
@@ -84,15 +86,18 @@ class DrivingSimulator:
     def replace(self, **changes: Any) -> Self:
         """A copy with other arguments, such as another engine or driver."""
         names = ("scenario", "driver", "spec", "control_points", "sensor")
-        return type(self)(
-            **{name: getattr(self, name) for name in names} | {"engine": self._asked_engine} | changes
-        )
+        arguments: dict[str, Any] = {name: getattr(self, name) for name in names} | {
+            "engine": self._asked_engine
+        }
+        return type(self)(**arguments | changes)
 
     # Fidelity and cost
 
+    def _valid(self, fidelity: Any) -> Fidelity:
+        return parse_fidelity(fidelity).at_multiple_of(self._rate_step)
+
     def setup(self, fidelity: Any) -> Setup:
-        interface = self.driver.interface
-        valid = parse_fidelity(fidelity).at_multiple_of(rate_step(interface if self.driver.policy else None))
+        valid, interface = self._valid(fidelity), self.driver.interface
         if valid not in self._setups:
             self._setups[valid] = Setup(
                 scenario=self.scenario,
@@ -105,7 +110,7 @@ class DrivingSimulator:
 
     def setting(self, fidelity: Any) -> dict[str, Any]:
         """A fidelity as the loops see it, at a valid rate."""
-        return self.setup(fidelity).fidelity.as_dict()
+        return self._valid(fidelity).as_dict()
 
     @property
     def reference(self) -> Setting:
@@ -113,17 +118,12 @@ class DrivingSimulator:
 
     @property
     def knobs(self) -> Knobs:
-        step = rate_step(self.driver.interface if self.driver.policy else None)
+        step = self._rate_step
         rates = sorted({-(-hz // step) * step for hz in RATES})
         return {"hz": rates, "model": list(MODELS), "noise": (0.0, 1.0), "radius": list(RADII)}
 
     def cost(self, fidelity: Any) -> float:
-        return self._nanoseconds(self.setup(fidelity)) / self._nanoseconds(self.setup("reference"))
-
-    def _nanoseconds(self, setup: Setup) -> float:
-        if setup.fidelity not in self._costs:
-            self._costs[setup.fidelity] = costs.nanoseconds(self.engine, setup, self.driver)
-        return self._costs[setup.fidelity]
+        return self.work.nanoseconds(self.engine, self._valid(fidelity)) / self._reference_nanoseconds
 
     # What is searched
 
@@ -179,7 +179,9 @@ class DrivingSimulator:
                 name: meter.read(name, length, engine.worlds["other"] != NONE)
                 for name in self.formula.signals
             }
-            return self.conclude(engine, np.arange(len(part)), signals, paths=paths)
+            outcomes = self.conclude(engine, np.arange(len(part)), signals, paths=paths)
+            # Clearance is 2 m whenever a car is alongside, which hides all that happens ahead.
+            return replace(outcomes, guide=_least_ttc(engine)) if "clearance" in signals else outcomes
 
         return Outcomes.join(self._in_chunks(run, len(episodes), fidelity))
 
@@ -217,7 +219,11 @@ class DrivingSimulator:
         setup = self.setup(fidelity)
         chunks = math.ceil(n / min(max(CHUNK_BYTES // _trace_bytes(setup), 1), CHUNK_EPISODES)) or 1
         parallel = self.batched and not self.driver.is_users_code
-        cores = threads.available() if parallel and n * self._nanoseconds(setup) > WORTH_A_THREAD else 1
+        cores = (
+            threads.available()
+            if parallel and n * self.work.nanoseconds(self.engine, setup.fidelity) > WORTH_A_THREAD
+            else 1
+        )
         size = math.ceil(n / (math.ceil(chunks / cores) * cores)) or 1
         parts = [slice(first, first + size) for first in range(0, n or 1, size)]
         return threads.share(work, parts) if cores > 1 else [work(part) for part in parts]
@@ -286,6 +292,15 @@ class DrivingSimulator:
 
 def _trace_bytes(setup: Setup) -> int:
     return (setup.last_frame + 1) * len(setup.example) * 4 * 8
+
+
+def _least_ttc(engine: Engine) -> np.ndarray:
+    """The least time to contact at any tick, up to 15 s."""
+    period = engine.setup.tick_period
+    states, course = (np.ascontiguousarray(frames[:, ::period]) for frames in (engine.states, engine.course))
+    ticks = engine.worlds["frame"] // period + 1
+    ttc = Meter(engine.setup, states, course).read("ttc", ticks, np.zeros(len(ticks), bool))
+    return np.fmin.reduce(ttc, axis=1, initial=15.0)
 
 
 def _paths(engine: Engine, slots: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The little that the two loops know of a simulator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -37,6 +37,13 @@ class Outcomes:
     # Once aligned, eq. 3 sums squared errors over coordinates, and averages over the rest.
     # Driving: each vehicle's x and y at 5 Hz. A black box: one body, whose coordinates are its signals.
     paths: np.ndarray | None = None
+    # For an episode that passed, a second measure of how near it came to failing, which is 0 at a failure.
+    # It only steers a search. Left out, it is the robustness.
+    guide: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not len(self.guide):
+            object.__setattr__(self, "guide", self.robustness.copy())
 
     def __len__(self) -> int:
         return len(self.status)
@@ -45,7 +52,7 @@ class Outcomes:
         """The rows that a slice, a mask or an array of indices picks; an int picks a batch of one."""
         if isinstance(rows, int | np.integer):
             rows = [rows]
-        return type(self)(**{name: None if v is None else v[rows] for name, v in vars(self).items()})
+        return type(self)(**{name: column[rows] for name, column in vars(self).items() if column is not None})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -66,9 +66,9 @@ class SearchSpace:
             or (seeds >= 2**63 - MAX_EPISODES).any()
         ):
             raise InputError("seed must be a whole number from 0 up, or one for each episode")
-        given = {**params, "seed": seeds, "actions": actions}
+        given: dict[str, Any] = {**params, "seed": seeds, "actions": actions}
         sizes = {
-            name: len(values)
+            name: len(given[name])
             for name, values in given.items()
             if np.iterable(values) and not isinstance(values, str)
         }

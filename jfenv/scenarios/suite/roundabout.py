@@ -50,7 +50,7 @@ SCENARIO = Scenario(
         "ring_distance": Parameter(15, 60, "m", "from the adversary to the driver's entry"),
         "start": Parameter(0, 6, "s", "when it changes speed, for 2 s"),
         "acceleration": Parameter(-5, 3, "m/s²", "at what rate"),
-        "inner": Parameter(-30, 15, "m", "where a car in the inner lane is, from the western entry"),
+        "inner": Parameter(-10, 25, "m", "where a car in the inner lane is, from the western entry"),
     },
     cast=cast,
     script=script,

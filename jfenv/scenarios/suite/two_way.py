@@ -18,10 +18,10 @@ from jfenv.scenarios.scenario import Params
 from jfenv.scenarios.suite.common import (
     BRAKING,
     SPEED,
-    START,
 )
 
 LENGTH = 800.0  # m of road
+START = 250.0  # m: far enough along it that nobody reaches either end
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:

@@ -59,7 +59,8 @@ class HighwayEngine(Engine):
             with displaced(self._vehicles[w], self.seen[w][["x", "y", "speed"]].tolist()):
                 observations.append(self._stages[w].observation_type.observe())
         space = self.setup.interface.observation_space
-        return concatenate(space, observations, create_empty_array(space, len(slots)))
+        out: Any = create_empty_array(space, len(slots))
+        return concatenate(space, observations, out)
 
     def command(self, slots: np.ndarray, actions: np.ndarray) -> None:
         for w, action in zip(slots, actions, strict=True):

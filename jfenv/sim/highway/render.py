@@ -33,9 +33,9 @@ class Renderer:
         for i in np.flatnonzero(cars["present"]):
             role, pose = cars["role"][i], ([cars["x"][i], cars["y"][i]], cars["heading"][i])
             if role == Role.OBSTACLE:
-                road.objects.append(Obstacle(None, *pose))  # type: ignore[arg-type]
+                road.objects.append(Obstacle(None, *pose))
                 continue
-            road.vehicles.append(Vehicle(None, *pose))  # type: ignore[arg-type]
+            road.vehicles.append(Vehicle(None, *pose))
             colour = VehicleGraphics.RED if other > 0 and i in (0, other) else COLOURS.get(role)
             vars(road.vehicles[-1])["color"] = colour or VehicleGraphics.BLUE
         self._stage.controlled_vehicles = road.vehicles[:1]

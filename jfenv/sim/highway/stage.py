@@ -16,4 +16,4 @@ class Stage(AbstractEnv):
         self.render_mode, self.viewer, self._record_video_wrapper = render_mode, None, None
         self.road, self.controlled_vehicles = road, road.vehicles[:1]
         self.time = self.steps = 0
-        self.observation_type = self.action_type = None  # type: ignore[assignment]
+        self.observation_type = self.action_type = None

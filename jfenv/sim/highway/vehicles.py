@@ -3,17 +3,31 @@
 from functools import cache
 from typing import Any
 
+from highway_env.road.lane import CircularLane
 from highway_env.vehicle.behavior import IDMVehicle
 from highway_env.vehicle.controller import ControlledVehicle, MDPVehicle
 from highway_env.vehicle.dynamics import BicycleVehicle
 from highway_env.vehicle.kinematics import Vehicle
 
 from jfenv.sim.kernels.models import AT_REST, substeps
-from jfenv.sim.kernels.traffic import MIN_STEERING_SPEED
+from jfenv.sim.kernels.traffic import MIN_STEERING_SPEED, wrapped_past_end
 
 
 class Steady(ControlledVehicle):
-    """Steering that is tamed near standstill."""
+    """Steering that is tamed near standstill, and that never misses the end of a half circle."""
+
+    speed: float
+    target_lane_index: Any
+
+    def follow_road(self) -> None:
+        network = self.road.network
+        lane = network.get_lane(self.target_lane_index)
+        if isinstance(lane, CircularLane) and wrapped_past_end(
+            lane.local_coordinates(self.position)[0], lane.radius, lane.length
+        ):
+            self.target_lane_index = network.next_lane(self.target_lane_index, self.route, self.position)
+        else:
+            super().follow_road()
 
     def steering_control(self, target_lane_index: Any) -> float:
         speed = self.speed
@@ -55,6 +69,7 @@ class Commanded(MDPVehicle, Steady):
 class Kinematic(Vehicle):
     """highway-env's `Vehicle`, whose speed stops at 0."""
 
+    speed: float
     moved_for = False  # whether our own kernels move it, as a point mass or while it coasts
 
     def step(self, dt: float) -> None:

@@ -1,6 +1,7 @@
 """The signals that specs name, from recorded states."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,9 @@ def _about_others(
         return _ttc(seen)
     seen[0].leg = course.leg
     # The lane that the driver is in, unless, as in a junction, the closest is not on its way.
-    lane = np.int64(course.lane if lanes[course.lane].first == lanes[course.target].first else course.target)
+    lane: Any = np.int64(
+        course.lane if lanes[course.lane].first == lanes[course.target].first else course.target
+    )
     gap, lead_speed = leader(lanes, legs, seen, lane, lanes[lane].width / 2 + HALF_WIDTH / 2)
     if signal == HEADWAY:
         return min(max(gap, 0.0) / max(seen[0].speed, 1e-9), CAP)

@@ -19,6 +19,7 @@ from jfenv.sim.kernels.neighbours import neighbours
 from jfenv.sim.kernels.records import (
     BY_IDM,
     BY_TARGETS,
+    CIRCLE,
     FASTER,
     HALF_LENGTH,
     LANE_LEFT,
@@ -40,11 +41,21 @@ MAX_IDM_ACCELERATION = 6.0  # m/s²
 MIN_GAIN, MAX_IMPOSED_BRAKING = 0.2, 2.0  # m/s², for MOBIL
 
 
+def wrapped_past_end(s: float, radius: float, length: float) -> bool:
+    """On an arc, s wraps round at 180 degrees. A coarse frame can jump from short of the end to past that."""
+    return s < -math.pi / 2 * radius and s + 2 * math.pi * radius < length + 20
+
+
+_wrapped_past_end = inner(wrapped_past_end)
+
+
 @inner
 def follow_road(lanes: np.ndarray, legs: np.ndarray, car: Record) -> None:
     lane = lanes[car.target]
     s = car.s if car.target == car.lane else coordinates(lane, car.x, car.y)[0]
-    if s > lane.length - HALF_LENGTH:
+    if s > lane.length - HALF_LENGTH or (
+        lane.kind == CIRCLE and _wrapped_past_end(s, lane.radius, lane.length)
+    ):
         leg = onward_leg(lanes, legs, car.target, car.leg)
         if leg != car.leg:
             car.leg, car.route_lane = leg, NONE

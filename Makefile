@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs notebooks benchmark peers
+
+demo: .venv/installed
+	$(BIN)/jfenv run
+
+# Kernels are compiled first, so that pytest's workers do not each compile them.
+test: .venv/installed
+	$(BIN)/python -m tests.warm_up
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not manual and not notebook"
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The code in the README and docs/, and installs from a wheel and from git.
+docs: .venv/installed
+	$(BIN)/pytest -q -m manual
+
+notebooks: .venv/installed
+	$(BIN)/pytest -q -m notebook
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks.speed
+
+peers: .venv/installed
+	sh benchmarks/peers_setup.sh
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@
