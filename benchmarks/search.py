@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.peers import PEERS, Peer
 from benchmarks.problems import BOXES, PROBLEMS, UNSEEN
-from jfenv.falsifiers.asktell import decode
+from jfenv.falsifiers.asktell import decode, shortfall
 from jfenv.falsifiers.base import SEARCHES, make_falsifier
 from jfenv.falsifiers.sampling import sample_uniformly
 from jfenv.verdicts.verdict import Status
@@ -26,12 +26,13 @@ BUDGET = 1000
 # Optuna's step slows as its data grow. Beside it, every tool's cost is cut off at this budget.
 OPTUNA_BUDGET = 200
 FALSIFIERS = [name for name in PEERS if name != "optuna"]
+WORST = 15.0  # the largest guide in driving, which a crash that is not the driver's own is given too
 KEPT = Path("runs/benchmarks/search")
 
 
 def values(problem, outcomes):
-    """What a peer minimises: a black box's robustness, or the score that knows which crashes count."""
-    return outcomes.robustness if problem in BOXES else outcomes.score
+    """What a peer minimises: a black box's robustness, or in driving what guides our own searches."""
+    return outcomes.robustness if problem in BOXES else np.minimum(shortfall(outcomes), WORST)
 
 
 @cache

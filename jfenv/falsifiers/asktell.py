@@ -1,7 +1,7 @@
 """The ask/tell interface over the unit cube, and the falsifier that drives one on a simulator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from jfenv.errors import InputError
 from jfenv.sim.episodes import Episodes
 from jfenv.simulators.protocol import Outcomes, Setting, Simulator
+from jfenv.verdicts.verdict import Status
 
+PER_SPEED = 0.3  # what 1 m/s of closing speed is worth, beside a pass's margin in metres or seconds
 _MOST_DRAWS = 2_000_000  # without one allowed point, before the constraints are called impossible
 _MOST_ASKS = 1000
 
@@ -69,7 +71,22 @@ class Search(Protocol):
         """The next points, (points, dimensions). Those past `most`, or not allowed, are left out."""
 
     def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
-        """The points that ran. `outcomes.score` is the number to minimise, negative for a failure."""
+        """The points that ran. `shortfall(outcomes)` is the number to minimise."""
+
+
+def shortfall(outcomes: Outcomes) -> np.ndarray:
+    """How far each episode was from a failure that counts: the number to minimise, negative for one.
+
+    For a pass it is the simulator's guide, and for a crash with no escape it grows with the excess. It is
+    infinite for an error, and for a violation that was not the driver's own.
+    """
+    kinds = [outcomes.failed, outcomes.status <= Status.UNDECIDED, outcomes.status == Status.NO_ESCAPE]
+    return np.select(kinds, [outcomes.score, outcomes.guide, PER_SPEED * outcomes.excess], np.inf)
+
+
+def varied(outcomes: Outcomes, attempt: int) -> Outcomes:
+    """Every third attempt goes by robustness alone, since a guide leads to some kinds of failure only."""
+    return replace(outcomes, guide=outcomes.robustness) if attempt % 3 == 2 else outcomes
 
 
 def decode(simulator: Simulator, points: np.ndarray, rng: np.random.Generator) -> Episodes:

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 from cmaes import CMA
 
-from jfenv.falsifiers.asktell import Space
+from jfenv.falsifiers.asktell import Space, shortfall, varied
 from jfenv.simulators.protocol import Outcomes
 
-_PATIENCE = 12  # generations without a better score or a failure, before a restart
-_HARVEST = 0.3  # a generation with this share of failures has found what there is to find here
+_PATIENCE = 6  # generations without a better score or a failure, before a restart
+_HARVEST = 0.1  # a generation with this share of failures has found what there is to find here
 
 
 class _Generations(ABC):
@@ -30,10 +30,10 @@ class _Generations(ABC):
         return points
 
     def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
-        points, scores = np.concatenate([self._points, points]), np.append(self._scores, outcomes.score)
+        points, scores = np.concatenate([self._points, points]), np.append(self._scores, shortfall(outcomes))
         if len(scores) >= self.size:
-            self._stale = 0 if scores.min() < self._best - 1e-4 else self._stale + 1
-            self._best = min(self._best, scores.min())
+            self._stale = 0 if scores.min() < 0.99 * self._best else self._stale + 1
+            self._best = max(min(self._best, scores.min()), 0.0)
             settled = self._update(points, scores)
             if settled or self._stale >= _PATIENCE or np.mean(scores < 0) >= _HARVEST:
                 self._begin()
@@ -84,8 +84,8 @@ class CmaEs(_Generations):
 class CrossEntropy(_Generations):
     """The cross-entropy method: a Gaussian refitted to the best fifth of each generation."""
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
-        super().__init__(space, rng, max(20, 3 * space.dimensions, space.batch))
+    def __init__(self, space: Space, rng: np.random.Generator, size: int | None = None) -> None:
+        super().__init__(space, rng, size or max(20, 3 * space.dimensions, space.batch))
 
     def _restart(self) -> None:
         self._mean, self._spread = np.full((2, self.space.dimensions), [[0.5], [0.3]])
@@ -93,7 +93,7 @@ class CrossEntropy(_Generations):
 
     def _draw(self, count: int) -> np.ndarray:
         if self._fresh:
-            return self.rng.random((count, self.space.dimensions))
+            return self.rng.uniform(-0.15, 1.15, (count, self.space.dimensions)).clip(0, 1)
         return self.rng.normal(self._mean, self._spread, (count, self.space.dimensions)).clip(0, 1)
 
     def _update(self, points: np.ndarray, scores: np.ndarray) -> bool:
@@ -102,3 +102,27 @@ class CrossEntropy(_Generations):
         self._spread = 0.3 * self._spread + 0.7 * np.sqrt(np.mean((elite - self._mean) ** 2, axis=0))
         self._mean, self._fresh = elite.mean(axis=0), False
         return bool(self._spread.max() < 1e-3)
+
+
+class Islands:
+    """Small cross-entropy searches side by side. They fill a large batch, and settle in different places."""
+
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self.space, self.rng = space, rng
+        self._islands: list[CrossEntropy] = []
+        self._sizes: list[int] = []
+
+    def ask(self, most: int) -> np.ndarray:
+        size = max(ISL[0], ISL[1] * self.space.dimensions)
+        while len(self._islands) < max(most // size, 1):
+            self._islands.append(CrossEntropy(self.space, self.rng, size))
+        parts = [island.ask(most) for island in self._islands[: max(most // size, 1)]]
+        self._sizes = [len(part) for part in parts]
+        return np.concatenate(parts)
+
+    def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
+        for index, rows in enumerate(np.split(np.arange(len(points)), np.cumsum(self._sizes)[:-1])):
+            self._islands[index].tell(points[rows], varied(outcomes[rows], index))
+
+
+ISL = [32, 3]

@@ -6,11 +6,25 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from jfenv.falsifiers.archive import Archive
-from jfenv.falsifiers.asktell import Space
+from jfenv.falsifiers.asktell import Space, varied
 from jfenv.falsifiers.model import Evidence, Model
 from jfenv.simulators.protocol import Outcomes
 
-P = dict(init=3, tr=4.0, edge=0.12, patience=20, local=2, near=3, mem=70, shrink=0.7, fresh=0)
+P = dict(
+    flat=0.1,
+    pe=-0.1,
+    ptr=0.0,
+    fade=1.0,
+    init=3,
+    tr=4.0,
+    edge=0.12,
+    patience=20,
+    local=2,
+    near=3,
+    mem=70,
+    shrink=0.7,
+    fresh=0,
+)
 
 Merit = Callable[[np.ndarray], np.ndarray]
 
@@ -35,6 +49,14 @@ class Descent:
         if not evidence.informative(P["init"]):
             return self._opening(most)
         self._steps += 1
+        if (
+            P.get("vx")
+            and evidence.flat > 0.15
+            and self._stale >= P.get("vs", 2)
+            and self._steps % P["vx"] == 0
+        ):
+            c = (0.5 + P.get("vr", 6) * (self.rng.random((P.get("vn", 8), dimensions)) - 0.5)).clip(0, 1)
+            return c[[cdist(c, evidence.points).min(axis=1).argmax()]]
         leaders = evidence.points[evidence.ranking()[:3]]
         local = P["local"] and len(evidence) > 2 * dimensions + 16 and self._steps % P["local"] == 0
         if local:
@@ -50,9 +72,11 @@ class Descent:
             low, high = (leaders[0] - reach).clip(0, 1), (leaders[0] + reach).clip(0, 1)
         model.fit(near, low, high)
 
+        edge, tr = (P["pe"], P["ptr"]) if evidence.flat > P["flat"] else (P["edge"], P["tr"])
+
         def merit(points: np.ndarray) -> np.ndarray:
             # A process is least sure on the cube's faces and far from its data, and would linger there.
-            caution = P["edge"] * ((2 * points - 1) ** 4).sum(axis=1) + P["tr"] * (
+            caution = edge * ((2 * points - 1) ** 4).sum(axis=1) + tr * (
                 ((points - leaders[0]) / (high - low)) ** 2
             ).mean(axis=1)
             return model.chance(points) - caution + _novelty(points, self.space, self.archive, model)
@@ -63,7 +87,7 @@ class Descent:
         return _climb(merit, np.concatenate([around, anywhere]), most, self.space, self.rng, low, high)
 
     def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
-        self._evidence = self._evidence.add(points, outcomes)
+        self._evidence = self._evidence.add(points, varied(outcomes, self._starts - 1))
         best = self._evidence.distance.min()
         self._stale = 0 if best < 0.95 * self._best else self._stale + len(points)
         self._best = best if not self._stale else self._best

@@ -7,7 +7,7 @@ from threadpoolctl import ThreadpoolController
 
 from jfenv.falsifiers.archive import Archive
 from jfenv.falsifiers.asktell import Space
-from jfenv.falsifiers.evolution import CrossEntropy
+from jfenv.falsifiers.evolution import Islands
 from jfenv.simulators.protocol import Outcomes
 
 _GUIDED = 1000  # episodes that a surrogate guides, at some milliseconds each
@@ -25,7 +25,7 @@ class DefaultSearch:
         self._spent, self._spreading = 0, False
         # For hunting and for spreading: the recent episodes, and what their new failures were worth.
         self._episodes, self._worth = np.zeros(2), np.zeros(2)
-        self._crowd = CrossEntropy(space, rng)
+        self._crowd = Islands(space, rng)
         self._guided = not space.batched or space.simulations <= _GUIDED
         if self._guided:
             from jfenv.falsifiers.guided import Descent, Spread
