@@ -116,6 +116,8 @@ class Session:
         elif not is_black_box(simulator):
             presets = (simulator.setting(preset) for preset in CHEAP_PRESETS)
             ladder = [preset for preset in presets if simulator.cost(preset) <= settings.max_cost]
+            # `low` misjudges blame and escapes so often that re-checking it costs more than it saves.
+            ladder = ladder[1:] or ladder
         adaptive = AdaptiveFidelity(simulator, ladder, fixed=bool(settings.fidelity))
         dispatched = Dispatched(simulator, self.workers, self.journal)
         return Hunt(
