@@ -64,7 +64,8 @@ def counterexample_html(case: Counterexample) -> str:
 
 def _modes(result: Result) -> list[_Mode]:
     """The commonest first, among those that a careful driver would not share."""
-    modes = {found.mode: _Mode(found.mode) for found in (*result.modes, *result.counterexamples)}
+    names = [found.mode for found in result.modes] + [case.mode for case in result.counterexamples]
+    modes = {name: _Mode(name) for name in names}
     for found in result.modes:
         modes[found.mode].scenarios[found.scenario] = found.distinct_failures
     for case in result.counterexamples:

@@ -34,9 +34,9 @@ def number(value: float | None) -> str:
 
 
 def percent(share: float) -> str:
-    """With two digits of its distance from 0% or from 100%."""
+    """With two digits of its distance from 0%, or one of its distance from 100%."""
     room = min(share, 1 - share)
-    decimals = max(1 - math.floor(math.log10(100 * room) + 1e-3), 0) if room > 1e-9 else 0
+    decimals = max((share < 0.5) - math.floor(math.log10(100 * room) + 1e-3), 0) if room > 1e-9 else 0
     return f"{share:.{decimals}%}"
 
 

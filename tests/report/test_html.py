@@ -163,7 +163,7 @@ def test_the_study_file_gives_the_runs_settings():
 
 
 @pytest.mark.parametrize(
-    ("share", "text"), [(0, "0%"), (0.00042, "0.042%"), (0.1, "10%"), (0.997, "99.70%"), (1, "100%")]
+    ("share", "text"), [(0, "0%"), (0.00042, "0.042%"), (0.1, "10%"), (0.997, "99.7%"), (1, "100%")]
 )
 def test_a_percentage_never_rounds_to_none_or_all(share, text):
     assert words.percent(share) == text

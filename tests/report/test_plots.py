@@ -44,6 +44,15 @@ def test_every_distinct_failure_is_placed_by_its_parameters(box_run):
         plots.plot_parameters(box_run, "cut-in")
 
 
+def test_a_long_run_is_thinned_alike_in_memory_and_from_its_folder(box_run, monkeypatch):
+    whole = line(plots.plot_parameters(box_run).axes[0], "passed")
+    monkeypatch.setattr(plots.search, "_MOST_EPISODES", box_run.simulations // 7)
+    live, saved = (plots.plot_parameters(run).axes[0] for run in (box_run, jfenv.load(box_run.folder)))
+    assert np.array_equal(line(live, "passed"), line(saved, "passed"))
+    assert 0 < len(line(live, "passed")) < len(whole) / 2
+    assert len(line(live, "confirmed failure")) == box_run.distinct_failures
+
+
 def test_the_pareto_front_is_the_tuners(box_run):
     trials = box_run.tuning["trials"]
     front = line(plots.plot_tuning(box_run.tuning).axes[0], "Pareto front")

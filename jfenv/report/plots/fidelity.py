@@ -90,7 +90,10 @@ def _cost_axis(tuning: Tuning, values: Any, axes: Axes) -> None:
         if trial.fidelity == tuning.recommendation.fidelity:
             axes.plot(trial.cost, value, label="chosen", clip_on=False, **_CHOSEN)
     axes.axvline(tuning.max_cost, color=colours.FAINT_INK, ls=":", lw=1, label="cap")
-    logarithmic(axes, "x", percent=True)
+    if min(trial.cost for trial in tuning.trials) < tuning.max_cost / 10:
+        logarithmic(axes, "x", percent=True)
+    else:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel(COST)
     legend_above(axes, 4)
 

@@ -1,6 +1,7 @@
 """Plots of a run's search."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from jfenv.errors import unknown
 from jfenv.formats.counterexample import Task
-from jfenv.formats.episode_table import PARAMETER
+from jfenv.formats.episode_table import PARAMETER, EpisodeTable
 from jfenv.formats.result import Result
 from jfenv.report import colours
 from jfenv.report.plots.panels import (
@@ -28,6 +29,7 @@ from jfenv.report.plots.panels import (
     wrapped,
 )
 
+_MOST_EPISODES = 100_000  # read from a run; a table of millions would take more memory than the search did
 _MOST_POINTS = 1200  # of each kind
 _MOST_STRIPS, _BINS = 12, 8
 _FAILED, _PASSED = ("counts", "suspect"), ("satisfied", "undecided")
@@ -103,7 +105,7 @@ def rejected_panel(result: Result) -> Panel:
 
 def parameter_panels(result: Result) -> dict[str, list[Panel]]:
     """For each scenario in which a parameter varies: the two most telling ones, and then each alone."""
-    episodes, panels = result.episodes, {}
+    episodes, panels = _thinned(result), {}
     for name, scenario in result.scenarios.items():
         task = scenario.task
         free = [p for p, (low, high) in task.parameters.items() if low < high and PARAMETER + p in episodes]
@@ -127,6 +129,24 @@ def parameter_panels(result: Result) -> dict[str, list[Panel]]:
             strips = partial(_strips, task, {p: counts[p] for p in free[:_MOST_STRIPS]})
             panels[name].append(Panel("Each parameter alone", strips, {"left": 0.32}))
     return panels
+
+
+def _thinned(result: Result) -> Any:
+    """Every so many of a run's episodes, as a DataFrame."""
+    step = result.simulations // _MOST_EPISODES + 1
+    if result.table is None:
+        return result.episodes.iloc[::step]
+    batches, before = [], 0
+    for batch in result.table.batches:
+        rows = slice(-before % step, None, step)
+        arrays: Any = {
+            name: array[rows] for name, array in vars(batch).items() if isinstance(array, np.ndarray)
+        }
+        batches.append(
+            replace(batch, params={p: values[rows] for p, values in batch.params.items()}, **arrays)
+        )
+        before += len(batch.seeds)
+    return EpisodeTable(batches).to_pandas()
 
 
 def _binned(values: np.ndarray, failed: np.ndarray, span: tuple[float, float]) -> Counts:
