@@ -20,7 +20,9 @@ COVERAGE = 0.9  # the margin covers this share of the gaps between paired scores
 CALIBRATION = 8  # pairs before the margin is trusted; until then the nearest misses are promoted
 WINDOW = 200  # the latest pairs, which alone describe where the search now is
 AUDITS = 8  # the most rows of a reference batch that are replayed cheaply
-TRANSFER = 0.5  # fidelity rises once precision or recall is surely below this
+TRANSFER = 0.7  # fidelity rises once precision or recall is surely below this
+LAST_TRANSFER = 0.4  # the same for the rise to the reference, which gives up all saving
+DROUGHT = 1500  # cheap episodes with no new failure, after which a dearer cheap fidelity takes over
 LADDER_CAPS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 
 
@@ -65,7 +67,7 @@ class AdaptiveFidelity:
         self._cheap_spent = self._reference_spent = 0.0
         self._owed = 0.0  # to the search at the reference
         self._credit = 0.0  # for near misses
-        self._fruitful = False
+        self._found: set[Any] = set()  # the keys of the failures that cheap search has led to
         self._move(self.ladder[0])
 
     def adopt(self, fidelity: Setting) -> None:
@@ -89,9 +91,15 @@ class AdaptiveFidelity:
             return
         self._cheap_spent += cost
         if not self.fixed:
-            share = REFERENCE_SHARE if self._fruitful else BARREN_SHARE
+            share = REFERENCE_SHARE if self._found else BARREN_SHARE
             self._owed += cost * share / (1 - share)
             self._credit += cost * MISS_SHARE
+        if fidelity == self.fidelity:
+            # Only earlier batches count: this one's failures may not have been confirmed yet.
+            if self._drought >= DROUGHT and self._next_rung() != self.reference:
+                self._rise(f"{self._drought:,.0f} episodes led to no new failure")
+            else:
+                self._drought += cost / self.simulator.cost(fidelity)
 
     @property
     def margin(self) -> float | None:
@@ -140,21 +148,23 @@ class AdaptiveFidelity:
             return
         answered = reference.status != Status.ERROR
         cheap, reference = cheap[answered], reference[answered]
-        shown, true = blamed(cheap), blamed(reference)
         missed = cheap.status <= Status.UNDECIDED
         # Only a pass can be promoted, so only passes calibrate the margin.
         comparable = missed & (reference.failed | (reference.status <= Status.UNDECIDED))
         self._gaps.extend((cheap.score - reference.score)[comparable])
         if audit:
-            self._recalled.extend(shown[reference.failed])
+            self._recalled.extend(blamed(cheap)[reference.failed])
         else:
-            self._confirmed.extend(true[shown])
+            self._confirmed.extend(reference.failed[cheap.failed])
             self._rescued.extend(reference.failed[missed])
-            self._fruitful |= bool(reference.failed.any())
+            if new := {verdict.key for verdict in reference.verdicts[reference.failed]} - self._found:
+                self._found |= new
+                self._drought = 0.0
         precision, recall = _rate(self._confirmed), _rate(self._recalled)
-        if precision.high < TRANSFER:
+        needed = LAST_TRANSFER if self._next_rung() == self.reference else TRANSFER
+        if precision.high < needed:
             self._rise(f"the reference confirmed {precision.hits} of its {precision.total} failures")
-        elif recall.high < TRANSFER:
+        elif recall.high < needed:
             self._rise(f"it showed {recall.hits} of {recall.total} failures found at the reference")
 
     def summary(self) -> Adaptation:
@@ -169,17 +179,20 @@ class AdaptiveFidelity:
             rises=self.rises,
         )
 
+    def _next_rung(self) -> dict[str, Any]:
+        cost = self.simulator.cost(self.fidelity)
+        return next((rung for rung in self.ladder if self.simulator.cost(rung) > cost), self.reference)
+
     def _rise(self, evidence: str) -> None:
         if self.fixed or self.fidelity == self.reference:
             return
-        cost = self.simulator.cost(self.fidelity)
-        after = next((rung for rung in self.ladder if self.simulator.cost(rung) > cost), self.reference)
-        reason = f"{describe(self.fidelity)} stopped transferring: {evidence}"
+        after, reason = self._next_rung(), f"fidelity rose from {describe(self.fidelity)}: {evidence}"
         self.rises.append(Rise(before=self.fidelity, after=after, reason=reason))
         self._move(after)
 
     def _move(self, fidelity: dict[str, Any]) -> None:
         self.fidelity = fidelity
+        self._drought = 0.0
         self._gaps: deque[float] = deque(maxlen=WINDOW)
         self._confirmed: deque[bool] = deque(maxlen=WINDOW)
         self._recalled: deque[bool] = deque(maxlen=WINDOW)

@@ -94,6 +94,20 @@ def test_fidelity_rises_to_the_reference_when_only_that_shows_the_failures():
     assert adaptive.fidelity == adaptive.next_fidelity() == {"hz": 100}
 
 
+def test_a_drought_raises_fidelity_but_never_to_the_reference_and_a_new_failure_ends_it():
+    simulator = rated(lambda hz: 0)
+    adaptive = AdaptiveFidelity(simulator, LADDER)
+    for x in (0.1, 0.4):
+        adaptive.charge({"hz": 5}, 2000 * 0.05)
+        adaptive.observe(*both(simulator, [x], {"hz": 5}))
+    adaptive.charge({"hz": 5}, 2000 * 0.05)
+    assert adaptive.fidelity == {"hz": 5}
+    for _ in range(20):
+        adaptive.charge(adaptive.fidelity, 100)
+    assert adaptive.fidelity == {"hz": 20}
+    assert "2,000 episodes led to no new failure" in adaptive.rises[0].reason
+
+
 def test_nothing_heavy_is_imported_up_front():
     code = "import sys, jfenv.tuning.adaptive, jfenv.tuning.analysis.run; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
