@@ -13,3 +13,6 @@ build() {
 build taliro "psy-taliro==3.2.*"
 build verifai "verifai==2.2.*"
 build optuna "optuna==5.1.*" scipy greenlet torch==2.13.0
+
+# envpool needs Python 3.12 or later.
+PYTHON="${PYTHON312:-python3.12}" build envpool "envpool==1.2.7"

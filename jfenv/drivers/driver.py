@@ -50,9 +50,6 @@ class Seat:
     def __init__(self, driver: Driver, engine: Engine) -> None:
         self.engine = engine
         self._session = driver.policy.start(len(engine.worlds)) if driver.policy else None
-        self._frame, self._done, self._takeover = (
-            engine.worlds[name] for name in ("frame", "done", "takeover")
-        )
 
     def reset(self, slots: np.ndarray) -> None:
         if self._session:
@@ -64,12 +61,13 @@ class Seat:
             self.engine.advance(frames)
             return
         period = self.engine.setup.decision_period
-        stride = math.gcd(frames, period)
+        stride, worlds = math.gcd(frames, period), self.engine.worlds
+        frame, done, takeover = worlds["frame"], worlds["done"], worlds["takeover"]
         for _ in range(frames // stride):
-            running = ~self._done
+            running = ~done
             if not running.any():
                 return
-            due = np.flatnonzero(running & (self._frame % period == 0) & (self._frame < self._takeover))
+            due = np.flatnonzero(running & (frame % period == 0) & (frame < takeover))
             if len(due):
                 self.engine.command(due, self.decide(due))
             self.engine.advance(stride)

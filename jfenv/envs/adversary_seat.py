@@ -7,7 +7,7 @@ import numpy as np
 
 from jfenv.drivers.load import load_driver
 from jfenv.envs.adversary import AdversaryBatch
-from jfenv.envs.seat import Seat
+from jfenv.envs.seat import NOBODY, Seat
 from jfenv.scenarios import Scenario
 from jfenv.scenarios.manoeuvres import TICK_RATE
 from jfenv.sim.episodes import Episodes
@@ -49,9 +49,15 @@ class AdversarySeat(Seat):
     def observe(self, slots: np.ndarray) -> np.ndarray:
         return self.batch.observe()[slots]
 
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def step(
+        self, actions: np.ndarray, restart: np.ndarray = NOBODY
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        reward, done = self.batch.step(actions)
+        if len(restart):
+            self.reset(restart)
+            done[restart] = False
         # The horizon is part of the task and time is observed, so there is nothing to bootstrap past it.
-        return *self.batch.step(actions), np.zeros(self.n, bool)
+        return reward, done, np.zeros(self.n, bool)
 
     def infos(self) -> dict[str, Any]:
         worlds = self.engine.worlds

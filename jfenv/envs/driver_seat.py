@@ -10,7 +10,7 @@ from jfenv import stl
 from jfenv.envs import like as stock
 from jfenv.envs.adversary import Lookout
 from jfenv.envs.opponents import Opponents
-from jfenv.envs.seat import Seat
+from jfenv.envs.seat import NOBODY, Seat
 from jfenv.errors import InputError
 from jfenv.scenarios import Scenario, get_scenario
 from jfenv.sim.engines import ENGINES, choose_engine
@@ -123,7 +123,9 @@ class DriverSeat(Seat):
     def observe(self, slots: np.ndarray) -> Any:
         return self.engine.observe(slots)
 
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def step(
+        self, actions: np.ndarray, restart: np.ndarray = NOBODY
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         engine, done = self.engine, self.engine.worlds["done"]
         running = ~done
         slots = running.nonzero()[0]
@@ -134,8 +136,11 @@ class DriverSeat(Seat):
             engine.advance(engine.setup.decision_period)
         self._steps += running
         self._actions[:] = actions
-        self._terms = self._rewards.terms(actions)
+        if len(restart):
+            self.reset(restart)
+        self._terms = self._rewards.terms(self._actions)
         terminated, truncated = self._rewards.terminated(self._terms), self._steps >= self._limit
+        terminated[restart] = False
         done |= terminated | truncated
         return np.where(running, self._rewards.total(self._terms), 0.0), terminated, truncated
 

@@ -1,5 +1,6 @@
 """What the single env, the vector env and the SB3 adapter need of either seat."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from jfenv.sim.highway.render import Renderer
 
 MAX_ENVS = 65_536
+NOBODY = np.empty(0, np.int64)
 RENDER_MODES = ["rgb_array", "human"]
 
 
@@ -36,6 +38,9 @@ class Seat(ABC):
         self.played = np.zeros(n, np.int64)  # episodes begun since each slot was seeded
         self._renderer: Renderer | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_renderer": None}
+
     def seed(self, slots: np.ndarray, seeds: Any) -> None:
         self._keys[slots], self.played[slots] = [int(seed) % 2**64 for seed in seeds], 0
 
@@ -44,22 +49,22 @@ class Seat(ABC):
         return (mix(self._keys[slots], episodes.astype(np.uint64)) >> np.uint64(2)).astype(np.int64)
 
     def reset(self, slots: np.ndarray, options: Mapping[str, Any] | None = None) -> None:
-        for key in (options or {}).keys() - {"params"}:
+        for key in options.keys() - {"params"} if options else ():
             raise unknown("reset option", key, ["params"])
-        self._begin(slots, (options or {}).get("params"))
+        self._begin(slots, options.get("params") if options else None)
         self.played[slots] += 1
 
     def checked(self, actions: Any) -> np.ndarray:
         """One valid action for each env."""
         space, actions = self.action_space, np.asarray(actions)
-        if actions.size != self.n * int(np.prod(space.shape or ())) or actions.dtype.kind not in "iuf":
+        shape = (self.n, *(space.shape or ()))
+        if actions.size != math.prod(shape) or actions.dtype.kind not in "iuf":
             raise InputError(
                 f"each of {self.n} envs takes an action from {space}, not {actions.shape} of {actions.dtype}"
             )
-        actions = actions.reshape(self.n, *(space.shape or ()))
+        actions = actions.reshape(shape)
         if isinstance(space, spaces.Discrete):
-            whole = actions.dtype.kind != "f" or (actions % 1 == 0).all()
-            if not (whole and actions.min() >= 0 and actions.max() < space.n):
+            if not set(actions.tolist()).issubset(range(space.n)):
                 raise InputError(f"actions are whole numbers from 0 to {space.n - 1}")
             return actions.astype(np.int64)
         if not np.isfinite(actions).all():
@@ -93,8 +98,10 @@ class Seat(ABC):
         """A fresh observation for each of the slots."""
 
     @abstractmethod
-    def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rewards, terminated and truncated. An env that has ended stands still until it is reset."""
+    def step(
+        self, actions: np.ndarray, restart: np.ndarray = NOBODY
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rewards, terminated and truncated. An env that has ended stands still, or is to `restart`."""
 
     @abstractmethod
     def infos(self) -> dict[str, Any]:

@@ -22,17 +22,24 @@ class Rewards:
 
     def __init__(self, engine: Engine, config: Mapping[str, Any]) -> None:
         self.engine, self.config, self.table = engine, config, engine.setup.table
-        lanes, driver = self.table.lanes, engine.cars[:, 0]
-        self.speed, self.lane, self.s, self.lateral = (
-            driver[name] for name in ("speed", "lane", "s", "lateral")
-        )
-        self.driver = driver
-        self.target = driver["target" if config["action"]["type"] == "DiscreteMetaAction" else "lane"]
+        lanes = self.table.lanes
+        self._view_driver()
         self.place, self.last_place = (
             np.arange(len(lanes)) - lanes["first"],
             np.maximum(lanes["count"] - 1, 1),
         )
         self._half_width, self._end = lanes["width"] / 2, lanes["length"] + OVERHANG
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._view_driver()  # a copy of a view is no longer one
+
+    def _view_driver(self) -> None:
+        self.driver = driver = self.engine.cars[:, 0]
+        self.speed, self.lane, self.s, self.lateral = (
+            driver[name] for name in ("speed", "lane", "s", "lateral")
+        )
+        self.target = driver["target" if self.config["action"]["type"] == "DiscreteMetaAction" else "lane"]
 
     def terms(self, actions: np.ndarray) -> Terms:
         raise NotImplementedError

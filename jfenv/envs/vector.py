@@ -23,7 +23,7 @@ class SeatVectorEnv(VectorEnv):
         self.single_observation_space, self.single_action_space = seat.observation_space, seat.action_space
         self.observation_space = batch_space(seat.observation_space, seat.n)
         self.action_space = batch_space(seat.action_space, seat.n)
-        self._ended = seat.slots
+        self._ended, self._everyone = seat.slots, np.ones(seat.n, bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         options = dict(options or {})
@@ -41,10 +41,7 @@ class SeatVectorEnv(VectorEnv):
         return self._observe(), self._masked(self.seat.infos())
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
-        reward, terminated, truncated = self.seat.step(self.seat.checked(actions))
-        if len(self._ended):
-            self.seat.reset(self._ended)
-            terminated[self._ended] = truncated[self._ended] = False
+        reward, terminated, truncated = self.seat.step(self.seat.checked(actions), self._ended)
         self._ended = (terminated | truncated).nonzero()[0]
         return self._observe(), reward, terminated, truncated, self._masked(self.seat.infos())
 
@@ -63,11 +60,10 @@ class SeatVectorEnv(VectorEnv):
 
     def _masked(self, infos: dict[str, Any]) -> dict[str, Any]:
         """In Gymnasium's layout, where `_key` says which envs have `key`: here, all."""
-        everyone = np.ones((len(infos), self.num_envs), bool)
-        for (name, value), mask in zip(list(infos.items()), everyone, strict=True):
-            if not isinstance(value, np.ndarray):
+        for name, value in list(infos.items()):
+            if type(value) is not np.ndarray:
                 infos[name] = self._masked(value) if isinstance(value, dict) else np.stack(value, axis=1)
-            infos[f"_{name}"] = mask
+            infos["_" + name] = self._everyone.copy()
         return infos
 
 

@@ -32,6 +32,10 @@ class CompiledEngine(Engine):
             np.empty((n, vehicles * setup.scenario.regulated, FORECASTS, 3)),
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the observer, which is bound to this engine's arrays and not to a copy's."""
+        return {name: value for name, value in vars(self).items() if name != "_observer"}
+
     def observe(self, slots: np.ndarray) -> np.ndarray:
         self.sense(slots)
         return self._observer(slots)

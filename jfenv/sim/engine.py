@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from jfenv.errors import InputError
 from jfenv.sim.kernels.observations import read_sensor
 from jfenv.sim.kernels.records import CAR, COURSE, GLIMPSE, NONE, WORLD
 from jfenv.sim.kernels.start import start
@@ -42,6 +43,8 @@ class Engine(ABC):
         self, slots: np.ndarray, starts: np.ndarray, seeds: np.ndarray, rows: np.ndarray | None = None
     ) -> None:
         """Begin episodes in these slots, from these rows of `starts` and `seeds` (by default, all)."""
+        if starts.shape[1] != self.cars.shape[1]:
+            raise InputError(f"the cast of {self.setup.scenario.name} must be the same size in every episode")
         rows = np.arange(len(slots)) if rows is None else rows
         trace = self.states, self.course, self.history
         start(self._blank, self.setup.speeds, self.worlds, self.cars, *trace, slots, starts, seeds, rows)

@@ -74,7 +74,7 @@ def load_interface(env_id: str, env_config: Mapping[str, Any] | str | os.PathLik
 @lru_cache(maxsize=64)
 def _interface(env_id: str, text: str) -> Interface:
     overrides = json.loads(text)
-    config = env_settings(env_id, overrides)
+    config = env_settings(env_id, json.loads(text, object_hook=_with_tuples))
     for key, (low, high) in LIMITS.items():
         if not low <= config.get(key, low) <= high:
             raise InputError(f"the env config's {key} must be from {low} to {high}, not {config[key]}")
@@ -96,6 +96,12 @@ def _interface(env_id: str, text: str) -> Interface:
         observation_space=env.observation_space,
         action_space=env.action_space,
     )
+
+
+def _with_tuples(options: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no tuples, and highway-env needs one for an image's shape."""
+    shape = options.get("observation_shape")
+    return options | {"observation_shape": tuple(shape)} if isinstance(shape, list) else options
 
 
 def _write_out_scale(options: dict[str, Any], observation: Any) -> None:

@@ -132,8 +132,9 @@ class Setup:
         for i, member in enumerate(cast):
             self._guarded("cast", self._fill, cars[:, i], member, draws)
             if member.destination is not None:
-                destinations[:, i] = _picked(member.destination, self.table.node)
-        if not (np.isfinite(cars["s"]) & (cars["speed"] >= 0) & (cars["speed"] < 1000)).all():
+                destinations[:, i] = self._guarded("cast", _picked, member.destination, self.table.node)
+        finite = np.isfinite(cars["s"] + cars["target_speed"] + cars["top_speed"] + cars["exponent"])
+        if not (finite & (cars["speed"] >= 0) & (cars["speed"] < 1000)).all():
             raise InputError(
                 f"the cast of {self.scenario.name} has a negative speed, or a number that is not finite"
             )
@@ -169,11 +170,8 @@ class Setup:
         if isinstance(member, Adversary):
             cars["top_speed"] = member.top_speed
         elif isinstance(member, Traffic):
-            cars["changes_lane"], cars["exponent"], cars["enters"] = (
-                member.changes_lane,
-                member.exponent,
-                member.enters,
-            )
+            cars["changes_lane"], cars["exponent"] = member.changes_lane, member.exponent
+            cars["enters"] = np.ceil(member.enters)
             cars["timer"] = draws.uniform() if self.as_stock else draws.integers(TICK_RATE) * TICK
             if member.target_speed is not None:
                 cars["target_speed"] = member.target_speed

@@ -1,3 +1,4 @@
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
@@ -162,3 +163,39 @@ def test_kernels_are_safe_in_threads_and_in_forked_workers():
     np.testing.assert_array_equal(workers.reset(), native.reset())
     np.testing.assert_array_equal(workers.step(np.ones((2, 2)))[0], native.step(np.ones((2, 2)))[0])
     workers.close()
+
+
+@pytest.mark.parametrize("engine", ["compiled", "highway-env"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("TwoWayDrive", {}),
+        ("CutIn", {"driver": lambda seen: 3 + (seen[1, 1] < 0.2), "trained_on": "highway-fast-v0"}),
+    ],
+)
+def test_a_deep_copy_goes_on_by_itself(name, options, engine):
+    env = gym.make(f"jfenv/{name}-v0", fidelity="low", engine=engine, **options)
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(12)]
+    env.step(actions[0])
+    twin = copy.deepcopy(env)
+    np.testing.assert_equal(
+        [twin.step(action) for action in actions], [env.step(action) for action in actions]
+    )
+
+
+def test_an_image_observation_is_stocks_for_the_same_scene():
+    image = {
+        "type": "GrayscaleObservation",
+        "observation_shape": (128, 64),
+        "stack_size": 2,
+        "weights": [0.3, 0.6, 0.1],
+    }
+    config = {"observation": image | {"scaling": 1.75}}
+    env = gym.make("jfenv/LeadBrakeDrive-v0", like="highway-fast-v0", env_config=config)
+    seen = env.reset(seed=0, options={"params": {"headway": 1}})[0]
+    stock = gym.make("highway-fast-v0", config=config | {"vehicles_count": 3}).unwrapped
+    for vehicle, (x, y, _, _) in zip(stock.road.vehicles, env.unwrapped.states, strict=True):
+        vehicle.position = np.array([x, y])
+    np.testing.assert_array_equal(seen[-1], stock.observation_type.observe()[-1])

@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,3 +92,11 @@ def test_a_users_scenario_is_one_short_file(tmp_path):
 def test_a_fault_in_a_users_cast_is_named(staged, cast, message):
     with pytest.raises(jfenv.InputError, match=message):
         jfenv.simulate(staged(*cast))
+
+
+@pytest.mark.parametrize("name", jfenv.list_scenarios())
+def test_the_manual_has_each_parameters_range(name):
+    manual = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text()
+    section = manual.split(f"### {name}\n")[1].split("###")[0]
+    for key, p in jfenv.get_scenario(name).parameters.items():
+        assert f"| `{key}` | {p.low:g} to {p.high:g} {p.unit} | {p.meaning} |" in section

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 from highway_env.envs.common.action import action_factory
 from highway_env.envs.common.observation import observation_factory
+from highway_env.vehicle.graphics import VehicleGraphics
 from highway_env.vehicle.objects import Obstacle
 
 from jfenv.sim.engine import Engine
@@ -18,6 +19,9 @@ from jfenv.sim.highway.vehicles import Commanded, Follower, vehicle_class
 from jfenv.sim.kernels import records
 from jfenv.sim.kernels.advance import BEGIN, END, MOVE, our_part
 from jfenv.sim.setup import Setup
+
+# A policy that sees images knows its own car, and the others, by their colours in a stock env.
+COLOURS = {records.BY_TARGETS: VehicleGraphics.EGO_COLOR, records.BY_POLICY: VehicleGraphics.DEFAULT_COLOR}
 
 
 class HighwayEngine(Engine):
@@ -124,6 +128,9 @@ class HighwayEngine(Engine):
             vehicle.is_yielding, vehicle.yield_timer, vehicle.color = car["yielding"], 0, None
         else:
             vehicle.direct = car["control"] != records.BY_TARGETS
+            vehicle.color = COLOURS.get(
+                car["control"] if car["role"] == records.DRIVER else None, VehicleGraphics.BLUE
+            )
             vehicle.target_speeds = self.setup.speeds
             vehicle.speed_index = vehicle.speed_to_index(car["speed"])
         vehicle.target_speed = car["target_speed"]
