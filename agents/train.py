@@ -1,0 +1,73 @@
+"""Train the agents in this folder, as settings.toml says.
+
+python agents/train.py drivers [NAME ...]
+python agents/train.py adversaries [NAME ...]
+"""
+
+import argparse
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecEnvWrapper
+
+import jfenv
+from jfenv.falsifiers.base import make_falsifier
+from jfenv.simulators.driving import DrivingSimulator
+
+HERE = Path(__file__).parent
+SETTINGS = tomllib.loads((HERE / "settings.toml").read_text())
+
+
+class Penalties(VecEnvWrapper):
+    """highway-env's rewards make light of a crash, and on a road with an end they pay for dawdling."""
+
+    def __init__(self, venv, crash_penalty, step_penalty=0.0):
+        super().__init__(venv)
+        self.crash_penalty, self.step_penalty = crash_penalty, step_penalty
+
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for slot in np.flatnonzero(dones):
+            rewards[slot] -= self.crash_penalty * infos[slot]["crashed"]
+        return observations, rewards - self.step_penalty, dones, infos
+
+
+def train_driver(name, seed, env, like, steps, **penalties):
+    envs = Penalties(jfenv.make_sb3_env(env, n_envs=256, like=like), **penalties)
+    layers = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
+    model = PPO("MlpPolicy", envs, policy_kwargs=layers, seed=seed, device="cpu", **SETTINGS["ppo"])
+    model.learn(steps)
+    model.save(HERE / "drivers" / f"{name}.zip", exclude=["_last_obs", "ep_info_buffer"])
+
+
+def train_adversary(name, seed, algorithm, fidelity, episodes):
+    simulator = DrivingSimulator(name, "idm")
+    adversary = make_falsifier(algorithm, simulator, seed=seed, simulations=episodes)
+    setting = simulator.setting(fidelity)
+    while adversary.episodes < episodes:
+        played, outcomes = adversary.explore(setting, episodes - adversary.episodes)
+        adversary.learn(simulator.judge(played, outcomes, setting, np.inf))
+    adversary.save(HERE / "adversaries" / f"{name}.npz")
+
+
+def main():
+    trainers = {"drivers": train_driver, "adversaries": train_adversary}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kind", choices=trainers)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    for name in arguments.names or SETTINGS[arguments.kind]:
+        trainers[arguments.kind](name, arguments.seed, **SETTINGS[arguments.kind][name])
+        print(f"trained {arguments.kind}/{name}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
