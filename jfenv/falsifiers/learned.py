@@ -11,7 +11,8 @@ from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
 from jfenv.envs.adversary import AdversaryBatch
 from jfenv.errors import InputError
-from jfenv.falsifiers.learners import LEARNERS, Experience
+from jfenv.falsifiers.learners import LEARNERS
+from jfenv.falsifiers.playing import Experience, play
 from jfenv.falsifiers.starts import Starts
 from jfenv.formats.adversary import Header, TrainedAdversary, adversary_path, load_adversary, standardize
 from jfenv.formats.files import writing
@@ -20,7 +21,11 @@ from jfenv.simulators.driving import DrivingSimulator
 from jfenv.simulators.protocol import Outcomes, Setting, Simulator
 from jfenv.verdicts.verdict import Status
 
-L = dict(cal=1, rho=0.9, bonus=1.0, novelty=1.0, div=40, most=128)
+ROUNDS, SMALLEST_BATCH, LARGEST_BATCH = 40, 32, 128  # a budget is split into about that many batches
+PERSISTENCE = 0.9  # the correlation of the exploration noise from one tick to the next
+# A rehearsal keeps within REACH standard deviations of the policy's mean, and has JITTER of its noise.
+REACH, JITTER = 2.5, 0.3
+NEAR_MISS = 0.2  # the weight of robustness; more, and the adversary settles for grazing past the driver
 
 
 class LearnedFalsifier:
@@ -37,13 +42,13 @@ class LearnedFalsifier:
         *,
         seed: int,
         simulations: int,
-        adversary: str | Path | TrainedAdversary | None = None,
+        adversary: str | Path | None = None,
         tensorboard: str | Path | None = None,
     ) -> None:
         self.algorithm, self.simulator = algorithm, simulator
         self.episodes = self.steps = 0
         self._rng, learner_rng, start_rng = np.random.default_rng(seed).spawn(3)
-        self._batch_size = int(np.clip(simulations // L["div"], 32, L["most"]))
+        self._batch_size = int(np.clip(simulations // ROUNDS, SMALLEST_BATCH, LARGEST_BATCH))
         self._starts = Starts(simulator, start_rng)
         self._fidelity: Setting = simulator.reference
         self._env = AdversaryBatch(simulator, 1, self._fidelity)
@@ -57,53 +62,42 @@ class LearnedFalsifier:
             self._continue(adversary)
 
     def explore(self, fidelity: Setting, most: int) -> tuple[Episodes, Outcomes]:
-        starts = self._starts.ask(min(most, self._batch_size))
-        count, ticks, acted = len(starts), self.simulator.scenario.ticks, self._env.action_size
+        starts, plans = self._starts.ask(min(most, self._batch_size))
+        count, ticks = len(starts), self.simulator.scenario.ticks
         if fidelity != self._fidelity or count != self._env.n:
             self._fidelity, self._env = dict(fidelity), AdversaryBatch(self.simulator, count, fidelity)
-        env, slots, sample = self._env, np.arange(count), self._learner.sampler()
-        env.reset(slots, starts)
-        script = self.simulator.setup(fidelity).scripted(starts)
-        played = Experience(
-            observations=np.zeros((ticks, count, len(self._centre)), np.float32),
-            actions=np.zeros((ticks, count, acted), np.float32),
-            rewards=np.zeros((ticks, count)),
-            running=np.zeros((ticks, count), bool),
-        )
-        noise, running = self._rng.standard_normal((count, acted)), np.ones(count, bool)
-        for tick in range(ticks):
-            seen = np.hstack([env.observe(), script[:, tick]])[running]
-            # Noise that lasts for seconds tries whole manoeuvres; fresh noise at each tick would cancel out.
-            noise = L["rho"] * noise + np.sqrt(1 - L["rho"] ** 2) * self._rng.standard_normal(noise.shape)
-            actions = played.actions[tick]
-            actions[running] = sample(standardize(seen, self._centre, self._spread), noise[running])
-            reward, done = env.step(np.clip(actions + script[:, tick], -1, 1))
-            played.observations[tick, running], played.rewards[tick, running] = seen, reward[running]
-            played.running[tick] = running
-            running = running & ~done
-            if not running.any():
-                break
-        self._played = played
-        return env.collect(slots)
+        gaussian, squash = self._learner.gaussian(), self._learner.squash
+        seen = np.zeros((ticks, count, len(self._centre)), np.float32)
+        chosen = self._noise((ticks, count, self._env.action_size))
+        rehearsed, wanted = slice(len(plans)), np.reshape(plans, (-1, ticks, chosen.shape[2]))
+
+        def choose(tick: int, observations: np.ndarray, scripted: np.ndarray) -> np.ndarray:
+            seen[tick], draw = np.hstack([observations, scripted]), chosen[tick]
+            mean, deviation = gaussian(standardize(seen[tick], self._centre, self._spread))
+            pull = (wanted[:, tick] - mean[rehearsed]) / deviation[rehearsed]
+            draw[rehearsed] = np.clip(pull, -REACH, REACH) + JITTER * draw[rehearsed]
+            chosen[tick] = mean + deviation * draw
+            return scripted + squash(chosen[tick])
+
+        rewards, running = play(self._env, starts, choose)
+        self._played = Experience(seen, chosen * running[..., None], rewards * NEAR_MISS, running)
+        return self._env.collect(np.arange(count))
 
     def learn(self, outcomes: Outcomes) -> None:
         played, failed = self._played, outcomes.failed
-        keys = [
-            verdict.key if fails else None for verdict, fails in zip(outcomes.verdicts, failed, strict=True)
-        ]
+        keys = [v.key if fails else None for v, fails in zip(outcomes.verdicts, failed, strict=True)]
         self._seen.update(keys)
         novelty = np.array([self._seen[key] for key in keys]) ** -0.5
         earned = played.rewards.sum(axis=0)
-        worth = 1 - outcomes.score + failed * (L["bonus"] + L["novelty"] * novelty)
-        worth[np.isclose(earned, 0) & ~failed] = (
-            0  # the environment rejected it, as when an adversary crashes
-        )
+        worth = NEAR_MISS * (1 - outcomes.score) + failed * (1 + novelty)
+        worth[np.isclose(earned, 0) & ~failed] = 0  # the environment rejected it: an adversary crashed
         played.rewards[played.running.sum(axis=0) - 1, np.arange(len(worth))] += worth - earned
-        self._starts.tell(worth, keys)
-        if not self.episodes and L["cal"]:
+        self._starts.tell(worth, keys, played.actions.swapaxes(0, 1))
+        if not self.episodes:
             self._calibrate(played.observations[played.running])
         observations = standardize(played.observations, self._centre, self._spread)
-        self._learner.train(replace(played, observations=observations))
+        actions = self._learner.squash(played.actions)
+        self._learner.train(replace(played, observations=observations, actions=actions))
         self.episodes, self.steps = self.episodes + len(worth), self.steps + int(played.running.sum())
         self._log(outcomes, played)
 
@@ -130,14 +124,21 @@ class LearnedFalsifier:
     def save(self, path: str | Path) -> None:
         self.trained().save(path)
 
+    def _noise(self, shape: tuple[int, int, int]) -> np.ndarray:
+        """Standard normal noise that lasts for seconds, so that it tries whole manoeuvres."""
+        noise = self._rng.standard_normal(shape, np.float32)
+        for tick in range(1, len(noise)):
+            noise[tick] = PERSISTENCE * noise[tick - 1] + np.sqrt(1 - PERSISTENCE**2) * noise[tick]
+        return noise
+
     def _calibrate(self, observations: np.ndarray) -> None:
         """Fix the observations' scale from the first batch, whose policy all but ignored them."""
         self._centre = observations.mean(axis=0, dtype=float)
         self._spread = np.maximum(observations.std(axis=0, dtype=float), 0.05)
 
-    def _continue(self, source: str | Path | TrainedAdversary) -> None:
+    def _continue(self, source: str | Path) -> None:
         name = self.simulator.name
-        saved = source if isinstance(source, TrainedAdversary) else load_adversary(source, name)
+        saved = load_adversary(source, name)
         if saved.header.algorithm != self.algorithm:
             raise InputError(
                 f"the saved adversary is {saved.header.algorithm}: choose that falsifier to go on"

@@ -8,7 +8,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
@@ -17,25 +16,16 @@ import torch
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN
 
-from jfenv.formats.adversary import ACTIVATION, network
+from jfenv.falsifiers.playing import Experience
+from jfenv.formats.adversary import ACTIVATION, ACTOR, network
 
-# From standardised observations and standard normal noise to actions, which may lie outside [-1, 1].
-Sampler = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From standardised observations to the mean and the standard deviation of an action.
+Gaussian = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _GLOBAL_STATE = threading.Lock()
 _NETWORK = {"net_arch": [64, 64], "activation_fn": getattr(torch.nn, ACTIVATION)}
-T = dict(lr=1e-3, epochs=4, mini=512, lam=0.9, logstd=-0.7, ent=0.0, kl=None)
-
-
-@dataclass(frozen=True)
-class Experience:
-    """Whole episodes. Arrays are (ticks, episodes, ...), and zero after an episode's end."""
-
-    observations: np.ndarray
-    actions: np.ndarray
-    rewards: np.ndarray
-    running: np.ndarray
 
 
 class _Spaces(gym.Env):
@@ -66,8 +56,12 @@ class Learner(ABC):
         with self._isolated():
             self._train(experience)
 
+    def squash(self, draws: np.ndarray) -> np.ndarray:
+        """The actions for draws from the Gaussian."""
+        return draws
+
     @abstractmethod
-    def sampler(self) -> Sampler:
+    def gaussian(self) -> Gaussian:
         """The present policy, in NumPy."""
 
     @abstractmethod
@@ -96,24 +90,22 @@ class PpoLearner(Learner):
         return PPO(
             "MlpPolicy",
             env,
-            learning_rate=T["lr"],
-            n_epochs=T["epochs"],
+            learning_rate=1e-3,
+            n_epochs=4,
             gamma=1.0,  # the rewards sum to the drop in robustness only if none is discounted
-            gae_lambda=T["lam"],
-            ent_coef=T["ent"],
-            target_kl=T["kl"],
+            gae_lambda=0.9,
             policy_kwargs={
                 **_NETWORK,
-                "log_std_init": T["logstd"],
+                "log_std_init": -0.7,
                 "optimizer_kwargs": {"fused": True, "eps": 1e-5},
             },
             device="cpu",
         )
 
-    def sampler(self) -> Sampler:
+    def gaussian(self) -> Gaussian:
         weights = self.weights
-        mean = network(weights, ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2", "action_net"))
-        return lambda observations, noise: mean(observations) + np.exp(weights["log_std"]) * noise
+        mean = network(weights, ACTOR["ppo"])
+        return lambda seen: (mean(seen), np.tile(np.exp(weights["log_std"]), (len(seen), 1)))
 
     def _train(self, experience: Experience) -> None:
         model, running = self.model, experience.running
@@ -135,7 +127,7 @@ class PpoLearner(Learner):
         buffer.advantages[:, 0] = advantages[running]
         buffer.returns, buffer.full = buffer.advantages + buffer.values, True
         model.rollout_buffer = buffer
-        model.batch_size = -(-steps // max(steps // T["mini"], 1))  # of equal size
+        model.batch_size = -(-steps // min(max(steps // 512, 1), 6))  # up to six, of equal size
         model.train()
 
 
@@ -150,15 +142,18 @@ class SacLearner(Learner):
             buffer_size=200_000,
             gamma=0.99,
             tau=0.05,
-            ent_coef=0.005,  # a return is at most a few units, spread over some fifty steps
+            ent_coef=0.002,  # a return is at most a few units, spread over some fifty steps
             policy_kwargs={**_NETWORK, "optimizer_kwargs": {"fused": True}},
             device="cpu",
         )
 
-    def sampler(self) -> Sampler:
-        weights, hidden = self.weights, ("actor.latent_pi.0", "actor.latent_pi.2")
+    def gaussian(self) -> Gaussian:
+        weights, hidden = self.weights, ACTOR["sac"][:-1]
         mean, log_std = (network(weights, (*hidden, head)) for head in ("actor.mu", "actor.log_std"))
-        return lambda seen, noise: np.tanh(mean(seen) + np.exp(np.minimum(log_std(seen), 2)) * noise)
+        return lambda seen: (mean(seen), np.exp(np.clip(log_std(seen), LOG_STD_MIN, LOG_STD_MAX)))
+
+    def squash(self, draws: np.ndarray) -> np.ndarray:
+        return np.tanh(draws)
 
     def _train(self, experience: Experience) -> None:
         buffer, running = self.model.replay_buffer, experience.running

@@ -1,6 +1,7 @@
 """How a learned adversary chooses its starts: near those that have served it well."""
 
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,59 +9,81 @@ from jfenv.falsifiers.asktell import Space, decode
 from jfenv.sim.episodes import Episodes
 from jfenv.simulators.protocol import Simulator
 
-S = dict(uniform=0.1, archive=0.3, elite=0.2, lo=0.02, hi=0.2)
+REHEARSED = 0.4  # of a batch, once there is a failure
+UNIFORM = 0.1  # of the rest, which keeps looking elsewhere
+KEPT = 0.2  # of a batch, as the parents of the next
+STEPS = (0.02, 0.2)  # the range of a child's distance from its parent, along each axis
 MOST_SAVED = 256
+
+
+class _Failure(NamedTuple):
+    point: np.ndarray
+    seed: int
+    plan: np.ndarray  # what the policy chose at each tick
 
 
 class Starts:
     """A population of points in the unit cube of a scenario's free parameters.
 
-    It has two parts: the best of the last batch, which follow the policy as it changes, and one point
-    for each distinct failure, so that a rare one is not forgotten.
+    It has two parts: the best of the last batch, which follow the policy as it changes, and one episode
+    for each distinct failure. Variations on those are rehearsed, since a policy gradient would lose one
+    rare failure among the near misses.
     """
 
     def __init__(self, simulator: Simulator, rng: np.random.Generator) -> None:
         self._simulator, self._rng = simulator, rng
         self._space = Space.of(simulator, simulations=0)
-        self._free = {name: ends for name, ends in simulator.bounds.items() if ends[0] < ends[1]}
         self._best = np.empty((0, self._space.dimensions))
-        self._failures: dict[Hashable, np.ndarray] = {}
-        self._asked = self._best
+        self._failures: dict[Hashable, _Failure] = {}
 
-    def ask(self, count: int) -> Episodes:
-        """At most `count` starts, each with a fresh seed."""
-        self._asked = self._space.allowed(self._draw, count)
-        episodes = decode(self._simulator, self._asked, self._rng)
-        return Episodes(episodes.params, episodes.seeds)
+    def ask(self, count: int) -> tuple[Episodes, list[np.ndarray]]:
+        """At most `count` starts, and the plans of the failures that the first of them rehearse."""
+        rng, known = self._rng, list(self._failures.values())
+        picks = rng.integers(len(known), size=rng.binomial(count, REHEARSED)) if known else []
+        rehearsed = [known[pick] for pick in picks]
+        points = np.reshape([failure.point for failure in rehearsed], (-1, self._space.dimensions))
+        if rehearsed:
+            moved = self._near(points, 0.5)
+            points = np.where(self._space.allows(moved)[:, None], moved, points)
+        if len(points) < count:
+            points = np.concatenate([points, self._space.allowed(self._draw, count - len(points))])
+        episodes = decode(self._simulator, points, rng)
+        for row, failure in enumerate(rehearsed[::2]):  # the seed places the traffic, which may have mattered
+            episodes.seeds[2 * row] = failure.seed
+        self._points, self._seeds = points, episodes.seeds
+        return Episodes(episodes.params, episodes.seeds), [failure.plan for failure in rehearsed]
 
-    def tell(self, worth: np.ndarray, keys: Sequence[Hashable | None]) -> None:
-        """What the last starts were worth, and the key of each failure."""
-        self._failures.update((k, point) for k, point in zip(keys, self._asked, strict=True) if k is not None)
-        best = self._asked[np.argsort(-worth, kind="stable")[: int(np.ceil(S["elite"] * len(worth)))]]
+    def tell(self, worth: np.ndarray, keys: Sequence[Hashable | None], plans: np.ndarray) -> None:
+        """What the last starts were worth, the key of each failure, and what was chosen in each episode."""
+        for row, key in enumerate(keys):
+            if key is not None:
+                self._failures[key] = _Failure(self._points[row].copy(), self._seeds[row], plans[row].copy())
+        best = self._points[np.argsort(-worth, kind="stable")[: int(np.ceil(KEPT * len(worth)))]]
         self._best = np.concatenate([best, self._best])[: max(len(best), 16)]
 
     def favourites(self) -> np.ndarray:
         """The starts to save, (starts, parameters) in SI units."""
-        points = np.array([*self._best, *reversed(self._failures.values())][:MOST_SAVED])
-        points = points if len(points) else self._space.uniform(np.random.default_rng(0), MOST_SAVED)
-        params = decode(self._simulator, points, np.random.default_rng(0)).params
+        rng = np.random.default_rng(0)
+        points = np.array([*self._best, *(f.point for f in reversed(self._failures.values()))][:MOST_SAVED])
+        points = points if len(points) else self._space.uniform(rng, MOST_SAVED)
+        params = decode(self._simulator, points, rng).params
         return np.reshape(list(params.values()), (len(params), len(points))).T
 
     def adopt(self, names: Sequence[str], favourites: np.ndarray) -> None:
         """Begin near saved starts, moved into the present ranges where those differ."""
         self._best = self._rng.random((len(favourites), self._space.dimensions))
-        for column, (name, (low, high)) in enumerate(self._free.items()):
+        free = {name: ends for name, ends in self._simulator.bounds.items() if ends[0] < ends[1]}
+        for column, (name, (low, high)) in enumerate(free.items()):
             if name in names:
                 self._best[:, column] = np.clip((favourites[:, names.index(name)] - low) / (high - low), 0, 1)
 
     def _draw(self, count: int) -> np.ndarray:
-        rng = self._rng
-        points = rng.random((count, self._space.dimensions))
+        uniform = self._rng.random((count, self._space.dimensions))
         if not len(self._best):
-            return points
-        parents, lot = rng.choice(self._best, count), rng.random((count, 1))
-        if self._failures:
-            parents = np.where(lot < S["archive"], rng.choice(list(self._failures.values()), count), parents)
-        step = np.exp(rng.uniform(np.log(S["lo"]), np.log(S["hi"]), (count, 1)))
-        near = np.clip(parents + step * rng.standard_normal(parents.shape), 0, 1)
-        return np.where(lot > 1 - S["uniform"], points, near)
+            return uniform
+        near = self._near(self._rng.choice(self._best, count), 1.0)
+        return np.where(self._rng.random((count, 1)) < UNIFORM, uniform, near)
+
+    def _near(self, points: np.ndarray, scale: float) -> np.ndarray:
+        step = scale * np.exp(self._rng.uniform(np.log(STEPS[0]), np.log(STEPS[1]), (len(points), 1)))
+        return np.clip(points + step * self._rng.standard_normal(points.shape), 0, 1)

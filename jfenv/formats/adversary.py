@@ -17,7 +17,7 @@ from jfenv.scenarios.draws import PARAMETERS, Draws
 FOLDER = "adversaries"  # in a run
 ACTIVATION = "ReLU"
 # The layers that give the mean action, by the names that SB3 has for them.
-_ACTOR = {
+ACTOR = {
     "ppo": ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2", "action_net"),
     "sac": ("actor.latent_pi.0", "actor.latent_pi.2", "actor.mu"),
 }
@@ -72,7 +72,7 @@ class TrainedAdversary:
 
     @cached_property
     def _network(self) -> Network:
-        return network(self.weights, _ACTOR[self.header.algorithm])
+        return network(self.weights, ACTOR[self.header.algorithm])
 
     def save(self, path: str | Path) -> None:
         arrays: dict[str, Any] = {f"weights.{name}": array for name, array in self.weights.items()}

@@ -79,8 +79,8 @@ def precheck(simulator: DrivingSimulator, fidelity: Any, allowance: float, seed:
         check.batches.append((episodes[rows], again))
         if not np.array_equal(np.asarray(again.paths), np.asarray(outcomes[rows].paths), equal_nan=True):
             check.warnings.append(
-                f"{where} drove the same episode in two ways, so its failures may not replay: keep its memory "
-                "in a class, and seed any random numbers there"
+                f"{where} drove the same episode in two ways, so its failures may not replay: keep its "
+                "memory in a class, and seed any random numbers there"
             )
     return check
 
