@@ -8,6 +8,7 @@ import numpy as np
 from jfenv.simulators.protocol import Outcomes
 
 _KEPT = 1024  # points to breed from
+_HANDICAP = 30.0  # tries with which a lesser failure starts
 _KNOWN = 100_000  # keys; past this the oldest is forgotten, and would pass for new again
 
 
@@ -19,7 +20,7 @@ class Archive:
         self.points = np.empty((0, dimensions))
         self._modes: list[str] = []
         self._tries = np.empty(0)
-        self.known: dict[Hashable, None] = {}
+        self._known: dict[Hashable, None] = {}
         self._modes_seen: set[str] = set()
 
     def __len__(self) -> int:
@@ -28,18 +29,19 @@ class Archive:
     def add(self, points: np.ndarray, outcomes: Outcomes) -> float:
         """Keep the new failures, and say what they were worth: 1 each, and more for a new mode."""
         rows, worth = [], 0.0
+        lesser = outcomes.excess > 0  # the careful driver broke the spec too
         for row in np.flatnonzero(outcomes.failed):
             verdict = outcomes.verdicts[row]
-            if verdict.key not in self.known:
-                worth += 1 if verdict.mode in self._modes_seen else 10
-                self.known[verdict.key] = None
+            if verdict.key not in self._known:
+                worth += (1 if verdict.mode in self._modes_seen else 10) * (0.3 if lesser[row] else 1)
+                self._known[verdict.key] = None
                 self._modes_seen.add(verdict.mode)
                 self._modes.append(verdict.mode)
                 rows.append(row)
-                if len(self.known) > _KNOWN:
-                    del self.known[next(iter(self.known))]
+                if len(self._known) > _KNOWN:
+                    del self._known[next(iter(self._known))]
         self.points = np.concatenate([self.points, points[rows]])
-        self._tries = np.append(self._tries, np.zeros(len(rows)))
+        self._tries = np.append(self._tries, _HANDICAP * lesser[rows])
         if len(self) > _KEPT:
             kept = np.sort(np.argsort(-self._promise(), kind="stable")[:_KEPT])
             self.points, self._tries = self.points[kept], self._tries[kept]

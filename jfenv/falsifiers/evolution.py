@@ -8,12 +8,15 @@ from cmaes import CMA
 from jfenv.falsifiers.asktell import Space, shortfall, varied
 from jfenv.simulators.protocol import Outcomes
 
-_PATIENCE = 6  # generations without a better score or a failure, before a restart
+_PATIENCE = 6, 120  # generations and episodes: with no better score in either, it restarts
 _HARVEST = 0.1  # a generation with this share of failures has found what there is to find here
 
 
 class _Generations(ABC):
     """Gathers batches of any size into whole generations."""
+
+    _best: float
+    _stale: int
 
     def __init__(self, space: Space, rng: np.random.Generator, size: int) -> None:
         self.space, self.rng, self.size = space, rng, size
@@ -35,14 +38,14 @@ class _Generations(ABC):
             self._stale = 0 if scores.min() < 0.99 * self._best else self._stale + 1
             self._best = max(min(self._best, scores.min()), 0.0)
             settled = self._update(points, scores)
-            if settled or self._stale >= _PATIENCE or np.mean(scores < 0) >= _HARVEST:
+            stalled = self._stale >= max(_PATIENCE[0], _PATIENCE[1] / self.size)
+            if settled or stalled or np.mean(scores < 0) >= _HARVEST:
                 self._begin()
             points, scores = points[:0], scores[:0]
         self._points, self._scores = points, scores
 
     def _begin(self) -> None:
-        self._best: float = np.inf
-        self._stale: int = 0
+        self._best, self._stale = np.inf, 0
         self._restart()
 
     @abstractmethod
@@ -113,7 +116,7 @@ class Islands:
         self._sizes: list[int] = []
 
     def ask(self, most: int) -> np.ndarray:
-        size = max(ISL[0], ISL[1] * self.space.dimensions)
+        size = max(32, 3 * self.space.dimensions)
         while len(self._islands) < max(most // size, 1):
             self._islands.append(CrossEntropy(self.space, self.rng, size))
         parts = [island.ask(most) for island in self._islands[: max(most // size, 1)]]
@@ -123,6 +126,3 @@ class Islands:
     def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
         for index, rows in enumerate(np.split(np.arange(len(points)), np.cumsum(self._sizes)[:-1])):
             self._islands[index].tell(points[rows], varied(outcomes[rows], index))
-
-
-ISL = [32, 3]

@@ -10,168 +10,129 @@ from jfenv.falsifiers.asktell import Space, varied
 from jfenv.falsifiers.model import Evidence, Model
 from jfenv.simulators.protocol import Outcomes
 
-P = dict(
-    flat=0.1,
-    pe=-0.1,
-    ptr=0.0,
-    fade=1.0,
-    init=3,
-    tr=4.0,
-    edge=0.12,
-    patience=20,
-    local=2,
-    near=3,
-    mem=70,
-    shrink=0.7,
-    fresh=0,
-)
-
-Merit = Callable[[np.ndarray], np.ndarray]
+_OPENING = 3  # episodes before the first fit
+_FITTED = 70  # the most episodes in one fit, which bounds the time of a step
 
 
-class Descent:
-    """Follows the surrogate to one failure, and then, or when it stalls, starts afresh elsewhere."""
-
+class _Guided:
     def __init__(self, space: Space, rng: np.random.Generator, archive: Archive) -> None:
         self.space, self.rng, self.archive = space, rng, archive
-        self._starts = 0
-        self._restart()
+        self._cube = np.zeros(space.dimensions), np.ones(space.dimensions)
+        self._forget()
 
-    def _restart(self) -> None:
-        self._evidence = Evidence.none(self.space.dimensions)
-        self._wide, self._close = Model(self.space.dimensions), Model(self.space.dimensions)
-        self._starts += 1
+    def _forget(self) -> None:
+        self._evidence, self._model = Evidence.none(self.space.dimensions), Model(self.space.dimensions)
+
+    def _best(
+        self, model: Model, starts: np.ndarray, count: int, penalty: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """`count` allowed points of high merit, each climbed to from a different one of the best starts."""
+
+        def merit(points: np.ndarray) -> np.ndarray:
+            values = model.chance(points) + self._novelty(points) - penalty(points)
+            untried = cdist(points, self._evidence.points, "sqeuclidean").min(axis=1) > 0
+            return np.where(untried & self.space.allows(points), values, -np.inf)
+
+        low, high, dimensions = model.low, model.high, self.space.dimensions
+        starts = starts.clip(low, high)
+        points = starts[np.argsort(-merit(starts), kind="stable")[: max(count, 4)]]
+        shape = (len(points), 96 // len(points), dimensions)
+        for size in (0.2, 0.1, 0.05, 0.02):
+            steps = size * (high - low) * self.rng.normal(size=shape) * (self.rng.random(shape) < 0.6)
+            steps[:, 0] = 0
+            tried = (points[:, None] + steps).clip(low, high)
+            merits = merit(tried.reshape(-1, dimensions)).reshape(shape[:2])
+            points, values = tried[np.arange(len(points)), merits.argmax(axis=1)], merits.max(axis=1)
+        points, firsts = np.unique(points, axis=0, return_index=True)  # climbers may meet in a corner
+        values = values[firsts]
+        rows = np.argsort(-values, kind="stable")[: min(count, np.isfinite(values).sum())]
+        return points[rows] if len(rows) else self.space.uniform(self.rng, count)
+
+    def _novelty(self, points: np.ndarray) -> np.ndarray:
+        """The log of a rough chance that a failure at each point would be a new one."""
+        if not len(self.archive):
+            return np.zeros(len(points))
+        if bins := self.space.bins:
+            cells = [np.minimum(each * bins, bins - 1).astype(int) for each in (points, self.archive.points)]
+            return -20.0 * (cdist(*cells, "sqeuclidean").min(axis=1) == 0)
+        scale = self._model.lengths / np.exp(np.log(self._model.lengths).mean())
+        nearest = cdist(points / scale, self.archive.points / scale, "sqeuclidean").min(axis=1)
+        return np.log(nearest / (nearest + 0.05 * self.space.dimensions) + 1e-9)
+
+
+class Descent(_Guided):
+    """Follows the surrogate to one failure, and then, or when it stalls, starts afresh elsewhere."""
+
+    _attempt = -1
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._closer = Model(self.space.dimensions)
+        self._attempt += 1
         self._steps = self._stale = 0
-        self._best = np.inf
+        self._least = np.inf
 
     def ask(self, most: int) -> np.ndarray:
         evidence, dimensions = self._evidence, self.space.dimensions
-        if not evidence.informative(P["init"]):
-            return self._opening(most)
+        if len(evidence) < _OPENING or not evidence.varies:
+            return self._scout(most)
         self._steps += 1
-        if (
-            P.get("vx")
-            and evidence.flat > 0.15
-            and self._stale >= P.get("vs", 2)
-            and self._steps % P["vx"] == 0
-        ):
-            c = (0.5 + P.get("vr", 6) * (self.rng.random((P.get("vn", 8), dimensions)) - 0.5)).clip(0, 1)
-            return c[[cdist(c, evidence.points).min(axis=1).argmax()]]
-        leaders = evidence.points[evidence.ranking()[:3]]
-        local = P["local"] and len(evidence) > 2 * dimensions + 16 and self._steps % P["local"] == 0
-        if local:
-            model, near = (
-                self._close,
-                evidence.nearest(leaders[0], min(P["near"] * dimensions + 6, P["mem"]), self._wide.lengths),
-            )
-        else:
-            model, near = self._wide, evidence.nearest(leaders[0], P["mem"], self._wide.lengths)
-        low, high = np.zeros(dimensions), np.ones(dimensions)
-        if local:
-            reach = np.abs(near.points - leaders[0]).max(axis=0) + 1e-9
-            low, high = (leaders[0] - reach).clip(0, 1), (leaders[0] + reach).clip(0, 1)
-        model.fit(near, low, high)
+        leaders = evidence.points[np.argsort(evidence.shortfall, kind="stable")[:3]]
+        model = self._fit_around(leaders[0])
+        size = model.high - model.low
+        # A process is least sure on the cube's faces and far from its data, and would linger there.
+        # On a plateau that is the place to look: extreme values are the likeliest to break it.
+        faces, straying = (-0.1, 0.0) if evidence.plateau else (0.12, 4.0)
 
-        edge, tr = (P["pe"], P["ptr"]) if evidence.flat > P["flat"] else (P["edge"], P["tr"])
-
-        def merit(points: np.ndarray) -> np.ndarray:
-            # A process is least sure on the cube's faces and far from its data, and would linger there.
-            caution = edge * ((2 * points - 1) ** 4).sum(axis=1) + tr * (
-                ((points - leaders[0]) / (high - low)) ** 2
-            ).mean(axis=1)
-            return model.chance(points) - caution + _novelty(points, self.space, self.archive, model)
+        def penalty(points: np.ndarray) -> np.ndarray:
+            strayed = (((points - leaders[0]) / size) ** 2).mean(axis=1)
+            return faces * np.square(np.square(2 * points - 1)).sum(axis=1) + straying * strayed
 
         steps = self.rng.normal(size=(128, dimensions)) * np.exp(self.rng.uniform(-4, -1, (128, 1)))
-        around = leaders[self.rng.integers(len(leaders), size=128)] + steps * (high - low)
-        anywhere = low + (high - low) * self.rng.uniform(-0.1, 1.1, (128, dimensions))
-        return _climb(merit, np.concatenate([around, anywhere]), most, self.space, self.rng, low, high)
+        around = leaders[self.rng.integers(len(leaders), size=128)] + steps * size
+        anywhere = model.low + size * self.rng.uniform(-0.1, 1.1, (128, dimensions))
+        return self._best(model, np.concatenate([around, anywhere]), most, penalty)
 
     def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
-        self._evidence = self._evidence.add(points, varied(outcomes, self._starts - 1))
-        best = self._evidence.distance.min()
-        self._stale = 0 if best < 0.95 * self._best else self._stale + len(points)
-        self._best = best if not self._stale else self._best
-        if outcomes.failed.any() or self._stale > P["patience"] + 3 * self.space.dimensions:
-            self._restart()
+        self._evidence = self._evidence.add(points, varied(outcomes, self._attempt))
+        self._stale += len(points)
+        if (least := self._evidence.shortfall.min()) < 0.95 * self._least:
+            self._least, self._stale = least, 0
+        if outcomes.failed.any() or self._stale > 20 + 3 * self.space.dimensions:
+            self._forget()
 
-    def _opening(self, most: int) -> np.ndarray:
-        """The centre, then points far from all before: inside at first, and on the faces too if it stays flat."""
-        seen = self._evidence.points
-        if self._starts == 1 and not len(seen):
-            candidates = np.full((1, self.space.dimensions), 0.5)
-        else:
-            reach = P["shrink"] if self._starts == 1 and len(seen) < 6 else 1.2
-            candidates = (
-                0.5
-                + reach
-                * (self.rng.random((most if len(seen) < 6 else 4 * most, self.space.dimensions)) - 0.5)
-            ).clip(0, 1)
-        candidates = candidates[self.space.allows(candidates)]
-        if not len(candidates):
+    def _fit_around(self, leader: np.ndarray) -> Model:
+        """Fit the whole cube; or, every other step of a long descent, a box that shrinks about the leader."""
+        evidence, dimensions = self._evidence, self.space.dimensions
+        if len(evidence) <= 2 * dimensions + 16 or self._steps % 2:
+            self._model.fit(evidence.nearest(leader, _FITTED, self._model.lengths), *self._cube)
+            return self._model
+        near = evidence.nearest(leader, min(3 * dimensions + 6, _FITTED), self._model.lengths)
+        reach = np.abs(near.points - leader).max(axis=0) + 1e-9
+        self._closer.fit(near, (leader - reach).clip(0, 1), (leader + reach).clip(0, 1))
+        return self._closer
+
+    def _scout(self, most: int) -> np.ndarray:
+        """The centre and points well inside; then, while all is flat, points far from those before."""
+        seen, first = self._evidence.points, self._attempt == 0
+        early = len(seen) < 2 * _OPENING
+        width = 0.0 if first and not len(seen) else 0.7 if first and early else 1.2
+        shape = (most if early else 4 * most, self.space.dimensions)
+        points = (0.5 + width * (self.rng.random(shape) - 0.5)).clip(0, 1)
+        points = points[self.space.allows(points)]
+        if not len(points):
             return self.space.uniform(self.rng, most)
-        if len(seen):
-            candidates = candidates[np.argsort(-cdist(candidates, seen).min(axis=1))]
-        return candidates[:most]
+        return points[np.argsort(-cdist(points, seen).min(axis=1, initial=np.inf), kind="stable")[:most]]
 
 
-class Spread:
+class Spread(_Guided):
     """Looks around a known failure for one that is distinct from all so far."""
 
-    def __init__(self, space: Space, rng: np.random.Generator, archive: Archive) -> None:
-        self.space, self.rng, self.archive = space, rng, archive
-        self._evidence, self._model = Evidence.none(space.dimensions), Model(space.dimensions)
-
     def ask(self, most: int) -> np.ndarray:
-        parent, model = self.archive.parents(1), self._model
-        low, high = np.zeros(self.space.dimensions), np.ones(self.space.dimensions)
-        model.fit(self._evidence.nearest(parent[0], P["mem"], model.lengths), low, high)
-
-        def merit(points: np.ndarray) -> np.ndarray:
-            return model.chance(points) + _novelty(points, self.space, self.archive, model)
-
+        parent = self.archive.parents(1)
+        self._model.fit(self._evidence.nearest(parent[0], _FITTED, self._model.lengths), *self._cube)
         children = self.archive.breed(parent.repeat(256, axis=0))
-        return _climb(merit, children, most, self.space, self.rng, low, high)
+        return self._best(self._model, children, most, lambda points: np.zeros(len(points)))
 
     def tell(self, points: np.ndarray, outcomes: Outcomes) -> None:
         self._evidence = self._evidence.add(points, outcomes)
-
-
-def _novelty(points: np.ndarray, space: Space, archive: Archive, model: Model) -> np.ndarray:
-    """The log of a rough chance that a failure at each point would be a new one."""
-    if not len(archive):
-        return np.zeros(len(points))
-    if space.bins:
-        cells = [np.minimum(p * space.bins, space.bins - 1).astype(int) for p in (points, archive.points)]
-        return -20.0 * (cdist(*cells, "chebyshev").min(axis=1) == 0)
-    scale = model.lengths / np.exp(np.log(model.lengths).mean())
-    nearest = cdist(points / scale, archive.points / scale, "sqeuclidean").min(axis=1)
-    return np.log(nearest / (nearest + P.get("nov", 0.05) * space.dimensions) + 1e-9)
-
-
-def _climb(
-    merit: Merit,
-    points: np.ndarray,
-    count: int,
-    space: Space,
-    rng: np.random.Generator,
-    low: np.ndarray,
-    high: np.ndarray,
-) -> np.ndarray:
-    """`count` allowed points of high merit, each improved from a different one of the best of `points`."""
-
-    def value(points: np.ndarray) -> np.ndarray:
-        return np.where(space.allows(points), merit(points), -np.inf)
-
-    points = points.clip(low, high)
-    values = value(points)
-    rows = np.argsort(-values, kind="stable")[: max(count, 4)]
-    points, values, climbers = points[rows], values[rows], np.arange(len(rows))
-    shape = (len(rows), max(96 // len(rows), 4), space.dimensions)
-    for size in (0.2, 0.1, 0.05, 0.02):
-        steps = size * (high - low) * rng.normal(size=shape) * (rng.random(shape) < 0.6)
-        steps[:, 0] = 0
-        tried = (points[:, None] + steps).clip(low, high)
-        merits = value(tried.reshape(-1, space.dimensions)).reshape(shape[:2])
-        points, values = tried[climbers, merits.argmax(axis=1)], merits.max(axis=1)
-    rows = np.argsort(-values, kind="stable")[: min(count, np.isfinite(values).sum())]
-    return points[rows] if len(rows) else space.uniform(rng, count)

@@ -49,8 +49,8 @@ class Surrogate:
         self._loss(self._white)
         self._fits += 1
 
-    def chance(self, points: np.ndarray, level: float = 0.0) -> np.ndarray:
-        """The log of the chance that the margin at each point is under `level`, which is 0 or was seen."""
+    def chance(self, points: np.ndarray, floor: float | None = None) -> np.ndarray:
+        """The log of the chance that each margin is negative, and above a floor inside the fitted range."""
         points = points - 0.5
         new, old = points / self.lengths, self._points / self.lengths
         squares = (new**2).sum(axis=1)[:, None] + (old**2).sum(axis=1) - 2 * new @ old.T
@@ -59,13 +59,15 @@ class Surrogate:
             cross, own = cross + scale * new @ old.T, own + scale * (new**2).sum(axis=1)
         left = np.maximum(own - ((cross @ self._whitener.T) ** 2).sum(axis=1), 0) + self._noise
         likely = self._weights > 0.02
-        target = self._stretch(np.array([level])) / _BENDS - self._centre
-        t = (target[:, likely] - cross @ self._solved[:, likely]) / np.sqrt(
-            left[:, None] * self._variance[likely]
-        )
-        # Wallace's normal approximation to Student's t.
-        z = np.sign(t) * np.sqrt((self._freedom - 0.5) * np.log1p(t * t / self._freedom))
-        return np.log(ndtr(z) @ self._weights[likely] + 1e-300)
+        mean, spread = cross @ self._solved[:, likely], np.sqrt(left[:, None] * self._variance[likely])
+
+        def under(level: float) -> np.ndarray:
+            t = ((self._stretch(np.array([level])) / _BENDS - self._centre)[:, likely] - mean) / spread
+            # Wallace's normal approximation to Student's t.
+            return ndtr(np.sign(t) * np.sqrt((self._freedom - 0.5) * np.log1p(t * t / self._freedom)))
+
+        chances = under(0.0) if floor is None else np.maximum(under(0.0) - under(floor), 0)
+        return np.log(chances @ self._weights[likely] + 1e-300)
 
     def _stretch(self, margins: np.ndarray) -> np.ndarray:
         return np.log1p(_BENDS * ((margins - self._low) / self._span)[:, None])
