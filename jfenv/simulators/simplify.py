@@ -1,50 +1,67 @@
 """The fewest and gentlest adversary actions that still give the same failure."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
-Edit = Callable[[np.ndarray], np.ndarray]
+from jfenv.scenarios.manoeuvres import TICK_RATE
+
+MINOR = 0.2  # of a channel's largest move: smaller ones are first dropped all at once
 
 
 def simplify(actions: np.ndarray, still_fails: Callable[[np.ndarray], bool], trials: int) -> list[np.ndarray]:
     """Greedy edits of (ticks, channels) actions. Gives each version that was kept, the simplest last."""
-    kept = [actions]
-    for edit in _edits(actions):
-        candidate = edit(kept[-1].copy())
-        if np.array_equal(candidate, kept[-1]):
+    kept, tried = [actions], {actions.tobytes()}
+    for candidate in _candidates(kept):
+        candidate = candidate.round(3) + 0.0
+        if candidate.tobytes() in tried or np.allclose(candidate, kept[-1], atol=1e-3):
             continue
-        if trials <= 0:
+        if len(tried) > trials:
             break
-        trials -= 1
+        tried.add(candidate.tobytes())
         if still_fails(candidate):
             kept.append(candidate)
     return kept
 
 
-def _edits(actions: np.ndarray) -> Iterator[Edit]:
-    """Boldest first: whole channels, then spans of time, each dropped, else levelled; then all softened."""
-    ticks, channels = 1 + np.flatnonzero(actions.any(axis=1)).max(initial=0), range(actions.shape[1])
-    for parts in (1, 2, 4):
-        for span in np.array_split(np.arange(ticks), min(parts, ticks)):
-            for channel in channels:
-                yield _edit(span, channel, np.zeros_like)
-                yield _edit(span, channel, lambda values: np.full_like(values, values.mean()))
-    for factor in (0.5, 0.8, 0.9):
+def _candidates(kept: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each is an edit of the latest version kept.
+
+    A move is a stretch of one channel with one sign. Levelling keeps its sum, and so the change of speed
+    or of line that it makes: that is what lets most such edits fail in the same way.
+    """
+    channels = range(kept[0].shape[1])
+    for channel in channels:
+        yield _edited(kept[-1], channel, [np.arange(len(kept[0]))], 0)
+    for channel in channels:
+        if len(_moves(kept[-1][:, channel])) > 4:  # jitter, as a learner's exploration leaves
+            yield _edited(kept[-1], channel, _seconds([np.flatnonzero(kept[-1][:, channel])]), 1)
+        sizes = {tuple(move): abs(kept[-1][move, channel].sum()) for move in _moves(kept[-1][:, channel])}
+        minor = [np.array(move) for move, size in sizes.items() if size < MINOR * max(sizes.values())]
+        yield _edited(kept[-1], channel, minor, 0)
+        yield _edited(kept[-1], channel, _moves(kept[-1][:, channel]), 1)
+        yield _edited(kept[-1], channel, _seconds(_moves(kept[-1][:, channel])), 1)
+    moves = [(channel, move) for channel in channels for move in _moves(kept[-1][:, channel])]
+    for channel, move in sorted(moves, key=lambda pair: abs(kept[-1][pair[1], pair[0]].sum())):
+        yield _edited(kept[-1], channel, [move], 0)
+        yield _edited(kept[-1], channel, [move], 1)
+    for factor in (0.6, 0.85, 0.95):
         for channel in channels:
-            yield _edit(np.arange(ticks), channel, partial(np.multiply, factor))
+            yield kept[-1] * np.where(np.array(channels) == channel, factor, 1)
 
 
-def _edit(span: np.ndarray, channel: int, change: Edit) -> Edit:
-    def edit(actions: np.ndarray) -> np.ndarray:
-        values = actions[span, channel]
-        changed = change(values)
-        # Levelling is for a span that is busy throughout; it would smear a single pulse into more actions.
-        if np.count_nonzero(changed) <= np.count_nonzero(values) and not np.allclose(
-            changed, values, atol=1e-3
-        ):
-            actions[span, channel] = changed.round(3)
-        return actions
+def _moves(values: np.ndarray) -> list[np.ndarray]:
+    stretches = np.split(np.arange(len(values)), np.flatnonzero(np.diff(np.sign(values))) + 1)
+    return [ticks for ticks in stretches if values[ticks[0]]]
 
-    return edit
+
+def _seconds(spans: list[np.ndarray]) -> list[np.ndarray]:
+    return [part for ticks in spans for part in np.array_split(ticks, -(-len(ticks) // TICK_RATE))]
+
+
+def _edited(actions: np.ndarray, channel: int, spans: list[np.ndarray], scale: float) -> np.ndarray:
+    """A copy in which each span is held at its mean, times `scale`."""
+    edited = actions.copy()
+    for ticks in spans:
+        edited[ticks, channel] = scale * actions[ticks, channel].mean()
+    return edited
