@@ -87,7 +87,8 @@ def _judge(
     cheapest = loss == "default" and trusted(choice)
     merit = f"is the cheapest setting tried that finds {RECALL:.0%} of the reference's failures"
     if not cheapest:
-        merit = f"has the lowest {'trajectory error' if loss == 'mse' else 'loss'} of the settings tried"
+        merit = "has the lowest " + ("trajectory error" if loss == "mse" else "loss, to within chance,")
+        merit += " of the settings tried"
     claim = f"{describe(choice.fidelity)} {merit}"
     nothing = f"No setting tried under the cap of {max_cost:g} is good enough"
     if choice.errors == choice.episodes:
@@ -100,7 +101,7 @@ def _judge(
         if loss == "mse":
             return True, f"{claim}."
         return False, f"{claim}, but its recall is unknown: the reference showed no failure."
-    if recall.value < GOOD_RECALL or (precision.value or 0) < PRECISION:
+    if recall.value < GOOD_RECALL or recall.high < RECALL or (precision.value or 0) < PRECISION:
         return False, f"{nothing}: {claim}, but recall is {recall} and precision is {precision}."
     if loss == "default" and recall.low < RECALL_FLOOR:
         return False, f"{claim}, but too few failures were seen to trust it: recall is {recall}."

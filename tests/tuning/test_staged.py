@@ -22,3 +22,20 @@ def test_a_black_boxs_failure_that_needs_the_dynamic_model(call):
     )
     result = call(box, spec="margin > 0", failures=1)
     assert cornering(result.counterexamples[0].params, box.reference, 0)["margin"] < 0
+
+
+@pytest.mark.parametrize("options", [{}, {"max_cost": 0.06}], ids=["defaults", "only-kinematic-is-cheap"])
+def test_a_cut_in_that_only_crashes_under_the_dynamic_model(options):
+    fixed = {
+        "speed": 28.6,
+        "slower": 8.75,
+        "start": 0.94,
+        "sideways": 2.16,
+        "brake_after": 1.46,
+        "braking": 2.55,
+    }
+    ranges = {"gap": (33.55, 38), "neighbour": (10, 14)}
+    study = {"scenario": "cut-in", "parameters": fixed | ranges, "control_points": 0, "failures": 1}
+    kinematic = jfenv.falsify(**study, fidelity="hz=100,model=kinematic", uniform=0, budget=300)
+    assert kinematic.distinct_failures == 0
+    assert jfenv.falsify(**study, **options, uniform=0).counterexamples
