@@ -1,6 +1,7 @@
 """The Python calls. Every command is one of these, and none writes a file unless it is told where."""
 
 import inspect
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -43,9 +44,12 @@ def _study_options(call: F) -> F:
     return call
 
 
-def _given(study: Any, options: dict[str, Any]) -> dict[str, Any]:
+def _given(command: str, study: Any, options: dict[str, Any]) -> dict[str, Any]:
     from jfenv.scenarios.user import is_file_reference
 
+    for name, value in options.items():
+        if value is not None and name in OPTIONS and command not in OPTIONS[name].commands:
+            logging.getLogger("jfenv").warning("jfenv: warning: %s has no effect on %s", name, command)
     is_file = isinstance(study, os.PathLike) or (
         isinstance(study, str) and not is_file_reference(study) and bool(Path(study).suffix)
     )
@@ -59,7 +63,7 @@ def _given(study: Any, options: dict[str, Any]) -> dict[str, Any]:
 def _conduct(command: str, study: Any, progress: bool, options: dict[str, Any]) -> Result:
     from jfenv.study.conduct import Interrupted, conduct, resumed
 
-    settings = settings_from(resumed(_given(study, options)))
+    settings = settings_from(resumed(_given(command, study, options)))
     with shown(progress) as bar:
         try:
             result = Result.of(conduct(command, settings, bar))
@@ -98,7 +102,7 @@ def compare(
     """Fidelities side by side; with two drivers, both on the same cases."""
     from jfenv.study.comparing import compare_drivers, compare_fidelities
 
-    settings = settings_from(_given(study, options))
+    settings = settings_from(_given("compare", study, options))
     path = settings.out and vacant(settings.out / COMPARISON)
     with shown(progress) as bar:
         comparison: Comparison | DriverComparison
@@ -117,7 +121,7 @@ def campaign(study: Any = None, /, *, progress: bool = False, **options: Any) ->
     from jfenv.study import campaign
 
     with shown(progress) as bar:
-        whole = campaign.campaign(settings_from(_given(study, options)), bar)
+        whole = campaign.campaign(settings_from(_given("campaign", study, options)), bar)
     return whole.model_copy(update={"results": [Result.of(result) for result in whole.results]})
 
 

@@ -1,6 +1,7 @@
 """Each command. Its work is imported only when it runs, so that `--help` is quick."""
 
 import inspect
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,21 +73,18 @@ def jfenv(
 
 def _add_study(name: str, summary: str) -> None:
     def command(study: Path | None, json: bool, **options: Any) -> None:
-        with job(json):
+        with job(json), ExitStack() as stack:
             from jfenv.api import calls
             from jfenv.formats.run_folder import default_folder
             from jfenv.study.reading import gather, settings_from
 
-            given = gather(study, {option: value for option, value in options.items() if value is not False})
-            settings = settings_from(given)
-            if settings.out is None and name != "compare":
-                given["out"] = default_folder(name, latest=settings.resume)
-            result = getattr(calls, name)(progress=True, **given)
-        where = (
-            f"\n\nThe runs are in {given['out']}; jfenv report RUN makes a report."
-            if name == "campaign"
-            else ""
-        )
+            options = {option: value for option, value in options.items() if value is not False}
+            settings = settings_from(gather(study, options))
+            out = settings.out
+            if out is None and name != "compare":
+                out = stack.enter_context(default_folder(name, latest=settings.resume))
+            result = getattr(calls, name)(study, progress=True, **options | {"out": out})
+        where = f"\n\nThe runs are in {out}; jfenv report RUN makes a report." if name == "campaign" else ""
         show(result, json, f"{result}{where}")
         if settings.fail_on_violation and name not in ("tune", "compare") and result.distinct_failures:
             raise typer.Exit(VIOLATED)
@@ -96,10 +94,12 @@ def _add_study(name: str, summary: str) -> None:
 
     parameters = [parameter("study", Study)]
     for key, option in OPTIONS.items():
-        if name in option.commands:
-            flag = typer.Option(f"--{key.replace('_', '-')}", help=option.help, metavar=option.metavar)
-            kind = list[str] if option.repeatable else option.typed
-            parameters.append(parameter(key, Annotated[kind | None, flag]))
+        idle = name not in option.commands  # accepted, with a warning
+        flag = typer.Option(
+            f"--{key.replace('_', '-')}", help=option.help, metavar=option.metavar, hidden=idle
+        )
+        kind = list[str] if option.repeatable else option.typed
+        parameters.append(parameter(key, Annotated[kind | None, flag]))
     command.__signature__ = inspect.Signature([*parameters, parameter("json", Json, False)])  # type: ignore[attr-defined]
     command.__annotations__ = {}  # or Typer would prefer them to the signature
     app.command(name, help=summary)(command)

@@ -48,7 +48,7 @@ class Rows:
         """Take in what is now known of some rows."""
         self.robustness[rows], self.status[rows] = outcomes.robustness, outcomes.status
         self.cost[rows] = outcomes.cost
-        self.remarks[rows] = [sys.intern(getattr(v, "mode", v)) if v else "" for v in outcomes.verdicts]
+        self.remarks[rows] = [sys.intern(str(getattr(v, "mode", v))) if v else "" for v in outcomes.verdicts]
 
 
 @dataclass

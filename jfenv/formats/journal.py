@@ -43,7 +43,7 @@ class Journal:
 
     @staticmethod
     def key(*question: Any) -> bytes:
-        return hashlib.blake2b(json.dumps(question, default=_plain).encode(), digest_size=16).digest()
+        return hashlib.sha256(json.dumps(question, default=_hashed).encode()).digest()[:16]
 
     def get(self, key: bytes) -> Any:
         """The answer from an earlier attempt at this run, or None."""
@@ -85,6 +85,12 @@ def _plain(value: Any) -> Any:
     if value.dtype == object:
         return {"<verdicts>": value.tolist()}
     return {"<array>": [value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]}
+
+
+def _hashed(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return hashlib.sha256(value.tobytes()).hexdigest()
+    return _plain(value)
 
 
 def _restored(table: dict[str, Any]) -> Any:

@@ -1,7 +1,9 @@
 """A run's folder while it is written: whatever happens, what was saved stays readable."""
 
+import itertools
 import os
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -118,8 +120,20 @@ def vacant(path: Path) -> Path:
     return path
 
 
-def default_folder(command: str, *, latest: bool = False) -> Path:
-    """A new numbered folder under runs/, or the latest one."""
+@contextmanager
+def default_folder(command: str, *, latest: bool = False) -> Iterator[Path]:
+    """A new numbered folder under runs/, or the latest one. It is removed again if it stays empty."""
     numbers = (path.name.removeprefix(f"{command}-") for path in RUNS.glob(f"{command}-*"))
     last = max((int(number) for number in numbers if number.isdecimal()), default=0)
-    return RUNS / f"{command}-{max(last, 1) if latest else last + 1}"
+    for number in itertools.count(max(last, 1) if latest else last + 1):
+        path = RUNS / f"{command}-{number}"
+        with writing(path):
+            RUNS.mkdir(exist_ok=True)
+            with suppress(FileExistsError):  # another process has just taken that number
+                path.mkdir(exist_ok=latest)
+                break
+    try:
+        yield path
+    finally:
+        with suppress(OSError):
+            path.rmdir()

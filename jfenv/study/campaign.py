@@ -14,7 +14,7 @@ from jfenv.formats.files import Record
 from jfenv.formats.result import RESULT, Result
 from jfenv.formats.run_folder import RunFolder
 from jfenv.formats.text import columns, counted
-from jfenv.study.conduct import carry_out, default_budget, prepare, require_the_same
+from jfenv.study.conduct import carry_out, prepare, require_the_same
 from jfenv.study.inner import loaded
 from jfenv.study.session import Progress
 from jfenv.study.settings import Settings
@@ -84,12 +84,9 @@ def _plans(command: str, settings: Settings) -> list[Plan]:
     for driver in settings.driver:
         alone = replace(settings, driver=(driver,), jobs=1, scheduler=None, out=None, resume=False, seeds=1)
         shared, built = prepare(command, replace(alone, falsifier=loaded(settings.falsifier)))
-        budget = settings.budget or default_budget(built[:1])
         for source, (simulator, task) in zip(settings.scenario, built, strict=True):
             fidelity = tuple(setting_for(simulator, each) for each in settings.fidelity)
-            plans.append(
-                (replace(shared, scenario=(source,), fidelity=fidelity, budget=budget), [(simulator, task)])
-            )
+            plans.append((replace(shared, scenario=(source,), fidelity=fidelity), [(simulator, task)]))
     return plans
 
 

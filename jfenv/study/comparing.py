@@ -20,7 +20,7 @@ from jfenv.study.conduct import prepare, working
 from jfenv.study.hunt import Hunt
 from jfenv.study.ledger import Batch, affordable
 from jfenv.study.probing import metered, probe
-from jfenv.study.session import CHEAP_PRESETS, Progress, Session
+from jfenv.study.session import CHEAP_PRESETS, Progress, Session, default_budget
 from jfenv.study.settings import Settings
 from jfenv.study.tasks import is_black_box, setting_for
 from jfenv.tuning.compare import compare
@@ -54,7 +54,7 @@ def compare_fidelities(settings: Settings, progress: Progress | None = None) -> 
         session.start("Comparing")
         samples = metered(session, samples, "tuning")
         comparison = compare(samples, fidelities, session.ledger.left, loss=settings.loss, seed=settings.seed)
-    return comparison.model_copy(update={"cost": round(session.ledger.spent, 6)})
+    return comparison.model_copy(update={"cost": session.ledger.total})
 
 
 class Paired(Record):
@@ -120,7 +120,7 @@ def compare_drivers(settings: Settings, progress: Progress | None = None) -> Dri
     if len(settings.fidelity) > 1:
         raise InputError("compare takes two drivers or several fidelities, not both")
     prepared = [prepare("compare", replace(settings, driver=(driver,))) for driver in settings.driver]
-    budget = min(own.budget or 0 for own, _ in prepared) / (2 if settings.budget else 1)
+    budget = settings.budget / 2 if settings.budget else min(default_budget(built) for _, built in prepared)
     scenarios = len(prepared[0][1])
     count = min(settings.uniform or affordable(RANDOM * budget / scenarios, 1), MOST_RANDOM)
     if not 1 <= count * scenarios <= budget:

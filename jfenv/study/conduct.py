@@ -21,9 +21,6 @@ from jfenv.study.settings import INCIDENTAL, Settings
 from jfenv.study.tasks import build, is_black_box
 from jfenv.study.workers import Parcel, Workers, cores
 
-QUICK_BUDGET = 1000.0  # a scenario
-FEWEST_SHARES = 3  # a study of fewer scenarios still gets this many
-DEAR_BUDGET = 300.0
 MOST_HELPERS = 4  # processes that make counterexamples while the compiled engine searches
 _LOOPS = {"run": outer.joint, "falsify": inner.falsify, "tune": outer.tune}
 # A resumed run compares these by what they load as, since the same file can be named in many ways.
@@ -58,7 +55,7 @@ def resumed(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def prepare(command: str, settings: Settings) -> tuple[Settings, list[tuple[Any, Task]]]:
-    """Load all that the settings name, and fill in the defaults that depend on it."""
+    """Load all that the settings name, and choose the falsifier if they do not."""
     for name in ("driver", "fidelity"):
         if len(getattr(settings, name)) > 1:
             others = "compare or campaign" if name == "driver" else "compare"
@@ -85,12 +82,7 @@ def prepare(command: str, settings: Settings) -> tuple[Settings, list[tuple[Any,
     if settings.adversary and falsifier in LEARNED:
         for simulator, _ in built:
             load_adversary(settings.adversary, simulator.name)
-    return replace(settings, falsifier=falsifier, budget=settings.budget or default_budget(built)), built
-
-
-def default_budget(built: list[tuple[Any, Task]]) -> float:
-    quick = all(simulator.batched for simulator, _ in built)
-    return QUICK_BUDGET * max(len(built), FEWEST_SHARES) if quick else DEAR_BUDGET
+    return replace(settings, falsifier=falsifier), built
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from jfenv.formats.counterexample import Counterexample, Failure
 from jfenv.formats.result import COUNTEREXAMPLES
 from jfenv.formats.run_folder import RunFolder
 from jfenv.sim.episodes import Episodes
+from jfenv.simulators.blackbox import MODE
 from jfenv.simulators.protocol import Outcomes
 from jfenv.study.dispatch import Dispatched
 from jfenv.study.ledger import Batch, Ledger
@@ -154,7 +155,8 @@ class Findings:
         if target is not None and target <= limit:
             return True  # each will be reported
         chosen = self._chosen.values()
-        new_mode = all(other.mode != failure.mode for other in chosen)
+        # A black box has one mode, so there is nothing to wait for.
+        new_mode = failure.mode == MODE or all(other.mode != failure.mode for other in chosen)
         new_scenario = all(other.scenario != failure.scenario for other in chosen)
         unserved = len(self._context.keys() - {other.scenario for other in chosen})
         room = limit - len(chosen) > (0 if new_scenario else unserved)

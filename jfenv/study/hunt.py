@@ -23,6 +23,7 @@ GONE = "it did not happen at the reference"
 REPEAT = "it was like a failure already found"
 UNCONFIRMED = "the run ended before it was confirmed"
 UNIFORM_BATCH = 4096
+PATIENCE = 400.0  # reference simulations without a new failure, at the least, before a search has converged
 
 
 def with_escape(verdict: Verdict, earlier: Any) -> Verdict:
@@ -49,6 +50,7 @@ class Hunt:
         self._known = findings.keys[simulator.name]
         self.held = 0.0  # of the budget, for a later phase
         self.spent = 0.0  # on searching and on confirming what that found
+        self.fruitful_until = 0.0  # `spent`, when a search last found a new failure
         self.batches = 0
         self.tally: Counter[str] = Counter()  # violations that are not distinct failures, by reason
         self.undecided = 0
@@ -60,6 +62,11 @@ class Hunt:
     def free(self) -> float:
         """What may still be spent."""
         return self.ledger.left - self.held - self.findings.reserve(self.simulator)
+
+    @property
+    def converged(self) -> bool:
+        """Theorem 2, in practice: there were failures, but the latter half of the search added none."""
+        return 0 < self.fruitful_until <= self.spent - max(self.spent / 2, PATIENCE)
 
     def uniform_episodes(self, count: int, rng: np.random.Generator) -> Episodes:
         return decode(self.simulator, Space.of(self.simulator, simulations=count).uniform(rng, count), rng)
@@ -106,7 +113,7 @@ class Hunt:
             return 0.0, []
         # Half of what is left stays for escapes and confirmation.
         ceiling = self.free / 2 if cheap or self.simulator.finish_cost else self.free
-        before = self.ledger.spent
+        before, known = self.ledger.spent, len(self._known)
         self.simulator.always_paths = keep > 0 and not cheap
         episodes, outcomes = falsifier.explore(fidelity, max(affordable(min(allowance, ceiling), price), 1))
         self.simulator.always_paths = False
@@ -130,6 +137,8 @@ class Hunt:
         if self.findings.wanted > 0:
             falsifier.learn(outcomes)
         self.spent += self.ledger.spent - before
+        if len(self._known) > known:
+            self.fruitful_until = self.spent
         self.batches += 1
         self._tick()
         return cost, samples

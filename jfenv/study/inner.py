@@ -116,12 +116,21 @@ class Searchers:
 
 
 def search(session: Session, searchers: list[Searchers]) -> None:
-    """Spend what is left, evenly over the scenarios, or stop at the number of failures that is wanted."""
+    """Spend what is left, evenly over the scenarios, or stop at the number of failures that is wanted.
+
+    If the user gave neither a budget nor such a number, a scenario also stops once it has converged.
+    """
     session.start("Searching")
+    may_stop = session.settings.budget is None and session.settings.failures is None
     active = list(searchers)
     while active and session.findings.wanted > 0:
         poorest = min(active, key=lambda searcher: searcher.hunt.spent)
         if not poorest.advance():
+            active.remove(poorest)
+        elif may_stop and poorest.hunt.converged:
+            session.notes.append(
+                f"{poorest.hunt.simulator.name}: the search stopped when it found nothing new"
+            )
             active.remove(poorest)
 
 

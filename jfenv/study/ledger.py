@@ -60,6 +60,11 @@ class Ledger:
         return sum(self.costs.values())
 
     @property
+    def total(self) -> float:
+        """What was spent, without the rounding errors of its sum."""
+        return self.budget if math.isclose(self.spent, self.budget, abs_tol=1e-6) else round(self.spent, 6)
+
+    @property
     def left(self) -> float:
         return max(self.budget - self.spent, 0.0)
 

@@ -28,6 +28,8 @@ from jfenv.study.workers import Workers
 from jfenv.tuning.adaptive import AdaptiveFidelity
 from jfenv.tuning.results import Tuning
 
+QUICK_BUDGET, FEWEST_SHARES = 1000.0, 3  # a scenario; a study of fewer still gets that many
+DEAR_BUDGET = 300.0
 SAVE_EVERY = 5.0  # s
 CHECKING = 0.05  # the most of the budget that goes on checking the driver
 CHEAP_PRESETS = ("low", "medium", "high")
@@ -43,8 +45,13 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
 
 
+def default_budget(built: list[tuple[Any, Task]]) -> float:
+    quick = all(simulator.batched for simulator, _ in built)
+    return QUICK_BUDGET * max(len(built), FEWEST_SHARES) if quick else DEAR_BUDGET
+
+
 class Session:
-    """The state that the loops share. Its settings have a budget."""
+    """The state that the loops share."""
 
     def __init__(
         self,
@@ -55,10 +62,9 @@ class Session:
         folder: RunFolder | None = None,
         progress: Progress | None = None,
     ) -> None:
-        assert settings.budget is not None
         self.command, self.settings, self.workers, self.folder = command, settings, workers, folder
         self.tasks = {simulator.name: task for simulator, task in built}
-        self.ledger = Ledger(settings.budget)
+        self.ledger = Ledger(settings.budget or default_budget(built))
         self.journal: Journal | None = None
         self.tuning: Tuning | None = None
         self.warnings: list[str] = []
@@ -181,9 +187,7 @@ class Session:
             fidelities={name: own for name, own in fidelities.items() if own != fidelity},
             fidelity_cost=max(hunt.simulator.cost(fidelity) for hunt in hunts),
             budget=ledger.budget,
-            cost=min(round(ledger.spent, 6), ledger.budget)
-            if ledger.spent < ledger.budget + 1e-6
-            else ledger.spent,
+            cost=ledger.total,
             costs={purpose: round(cost, 6) for purpose, cost in ledger.costs.items()},
             simulations=sum(ledger.simulations.values()),
             seconds=round(time.monotonic() - self._began, 2),

@@ -124,7 +124,6 @@ class Settings:
         "Episodes a scenario for the failure rate with no search. Default: about 5% of the budget.",
         "N",
         typed=int,
-        commands=(*SEARCHING, "compare"),
         limits={"ge": 0, "le": 10**6},
     )
     control_points: int = _option(

@@ -98,6 +98,14 @@ def test_a_seed_gives_one_result_and_python_writes_no_file(tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
+def test_a_search_with_no_budget_stops_once_it_finds_nothing_new(monkeypatch):
+    monkeypatch.setattr("jfenv.study.hunt.PATIENCE", 20)
+    study = {"spec": "always(gap > 100)", "parameters": {"speed": 1}, "falsifier": "sobol"}
+    settled, told = jfenv.falsify(box(), **study), jfenv.falsify(box(), budget=300, **study)
+    assert settled.distinct_failures == told.distinct_failures == 4
+    assert settled.cost < 60 and told.cost == settled.budget == 300
+
+
 def test_parameters_can_be_narrowed_and_fixed():
     table = jfenv.falsify(
         safe, spec=SPEC, budget=20, parameters={"gap": (1, 2), "speed": 3}, falsifier="random"
