@@ -2,9 +2,10 @@
 
     python -m benchmarks.processes [--problems NAME ...] [--tools NAME ...] [--seeds N] [--limit SECONDS]
 
-`jfenv falsify` runs as a user would run it, on one core, and writes its report. Each peer drives the
-highway-env engine at the reference, and pays for escapes only where the failure would be a new one. Time
-is CPU seconds of the process and its children. A peer that reaches the limit is stopped: its time is a bound.
+`jfenv falsify` runs as a user would run it, on one core: it simplifies each failure, replays it on
+highway-env and writes its report. Each peer drives the highway-env engine at the reference, and pays for
+escapes only where the failure would be a new one. Time is CPU seconds of the process and its children.
+A peer that reaches the limit is stopped, and its time is a bound.
 """
 
 import argparse
@@ -33,14 +34,14 @@ def cpu_seconds(whose):
     return usage.ru_utime + usage.ru_stime
 
 
-def run_jfenv(problem, seed):
+def run_jfenv(problem, seed, *options):
     study = STUDIES[problem]
     lines = [f"{key} = {json.dumps(value)}" for key, value in study.items() if key != "parameters"]
     lines += [f"parameters.{name} = {list(ends)}" for name, ends in study["parameters"].items()]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "study.toml").write_text("\n".join(lines))
         command = [Path(sys.executable).with_name("jfenv"), "falsify", "study.toml", "--json", "--out", "run"]
-        command += ["--failures", str(WANTED), "--seed", str(seed), "--jobs", "1"]
+        command += ["--failures", str(WANTED), "--seed", str(seed), "--jobs", "1", *options]
         before = cpu_seconds(resource.RUSAGE_CHILDREN)
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
     result = json.loads(done.stdout)
@@ -48,9 +49,9 @@ def run_jfenv(problem, seed):
     return {"seconds": seconds, "found": result["distinct_failures"], "cost": result["cost"]}
 
 
-def run_peer(tool, problem, seed, limit, engine):
+def run_peer(tool, problem, seed, limit):
     """Our own imports and a tuned threshold come free, and the limit counts the simulator's time alone."""
-    simulator, rng = DRIVING[problem](engine=engine), np.random.default_rng(seed)
+    simulator, rng = DRIVING[problem](engine="highway-env"), np.random.default_rng(seed)
     job = {"dimensions": simulator.dimensions, "budget": 10**6, "threshold": threshold(problem, tool)}
     found, cost = set(), 0.0
     ours, theirs = cpu_seconds(resource.RUSAGE_SELF), cpu_seconds(resource.RUSAGE_CHILDREN)
@@ -76,7 +77,7 @@ def run_peer(tool, problem, seed, limit, engine):
 def kept_run(tool, problem, seed, limit):
     file = KEPT / f"{problem}.{tool}.{seed}.{limit:g}.json"
     if not file.exists():
-        file.write_text(json.dumps(run_peer(tool, problem, seed, limit, "highway-env")))
+        file.write_text(json.dumps(run_peer(tool, problem, seed, limit)))
     return json.loads(file.read_text())
 
 
@@ -92,13 +93,17 @@ def main():
     run_jfenv(given.problems[0], 0)  # compiles the kernels, if they are not cached
     for problem in given.problems:
         for seed in range(given.seeds):
-            ours = run_jfenv(problem, seed)
-            for tool in ["jfenv", *given.tools]:
-                run = ours if tool == "jfenv" else kept_run(tool, problem, seed, given.limit)
+            runs = {
+                "jfenv": run_jfenv(problem, seed),
+                "jfenv, no replays": run_jfenv(problem, seed, "--counterexamples", "0"),
+                **{tool: kept_run(tool, problem, seed, given.limit) for tool in given.tools},
+            }
+            for tool, run in runs.items():
                 bound = "" if run["found"] >= WANTED else "over "
                 print(
-                    f"{problem}, seed {seed}, {tool}: {bound}{run['seconds']:.1f} s "
-                    f"({bound}{run['seconds'] / ours['seconds']:.0f}x), {run['found']} found, cost {run['cost']:.0f}",
+                    f"{problem}, seed {seed}, {tool}: {bound}{run['seconds']:.1f} s",
+                    f"({bound}{run['seconds'] / runs['jfenv']['seconds']:.1f}x),",
+                    f"{run['found']} found, cost {run['cost']:.0f}",
                     flush=True,
                 )
 

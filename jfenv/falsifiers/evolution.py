@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-from cmaes import CMA
 
 from jfenv.falsifiers.asktell import Space, shortfall, varied
 from jfenv.simulators.protocol import Outcomes
@@ -66,6 +65,8 @@ class CmaEs(_Generations):
         super().__init__(space, rng, max(4 + int(3 * np.log(space.dimensions)), min(space.batch, 128)))
 
     def _restart(self) -> None:
+        from cmaes import CMA  # which imports scipy.stats
+
         # The package needs two dimensions or more. It samples without bounds, and we fold into the cube.
         start = np.resize(self.space.uniform(self.rng, 1)[0], max(self.space.dimensions, 2))
         self._cma = CMA(start, 0.3, seed=int(self.rng.integers(2**31)), population_size=self.size)
