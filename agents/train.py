@@ -22,7 +22,7 @@ SETTINGS = tomllib.loads((HERE / "settings.toml").read_text())
 
 
 class Penalties(VecEnvWrapper):
-    """highway-env's rewards make light of a crash, and on a road with an end they pay for dawdling."""
+    """highway-env's rewards make light of a crash, and some pay nearly as much for dawdling."""
 
     def __init__(self, venv, crash_penalty, step_penalty=0.0):
         super().__init__(venv)

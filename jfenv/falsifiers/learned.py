@@ -21,7 +21,7 @@ from jfenv.simulators.driving import DrivingSimulator
 from jfenv.simulators.protocol import Outcomes, Setting, Simulator
 from jfenv.verdicts.verdict import Status
 
-ROUNDS, SMALLEST_BATCH, LARGEST_BATCH = 40, 32, 128  # a budget is split into about that many batches
+ROUNDS, SMALLEST_BATCH, LARGEST_BATCH = 40, 32, 256  # a budget is split into about that many batches
 PERSISTENCE = 0.9  # the correlation of the exploration noise from one tick to the next
 # A rehearsal keeps within REACH standard deviations of the policy's mean, and has JITTER of its noise.
 REACH, JITTER = 2.5, 0.3
