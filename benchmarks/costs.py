@@ -1,6 +1,6 @@
-"""Fit the cost table to measured times, or check it: `python -m benchmarks.costs [--fit] [MODEL.zip]`.
+"""Fit the cost table to measured times, or check it: `python -m benchmarks.costs [--fit] [MODEL.zip ...]`.
 
-The model, if given, was trained on highway-fast-v0. Times are CPU seconds on one thread.
+Models were trained on highway-fast-v0; a fit needs two of different sizes. Times are CPU seconds on one thread.
 """
 
 import argparse
@@ -41,42 +41,52 @@ def measure(simulator, fidelity, episodes, repeats):
     return min(times) * 1e9 * horizon / played
 
 
-def survey(engine, drivers):
+def survey(engine, policies):
     """(simulator, fidelity, nanoseconds) over scenarios, drivers and fidelities."""
     compiled = engine == "compiled"
-    for name in list_scenarios() if compiled else ["cut-in", "highway", "roundabout"]:
-        for driver in (
-            drivers if name == "cut-in" or (compiled and name in ("lead-brake", "highway")) else drivers[:1]
-        ):
-            simulator = DrivingSimulator(name, driver, engine=engine)
-            for fidelity in FIDELITIES if compiled or name == "cut-in" else FIDELITIES[2::3]:
-                episodes = (256 if fidelity else 64) if compiled else 1
-                yield simulator, fidelity, measure(simulator, fidelity, episodes, 3 if compiled else 1)
+    tasks = [("cut-in", driver) for driver in ("idm", *policies)] + [("highway", "idm")]
+    if compiled:
+        tasks += [(name, "idm") for name in list_scenarios() if (name, "idm") not in tasks]
+        tasks += [(name, "careful") for name in ("merge", "highway", "roundabout", "intersection")]
+    for name, driver in tasks:
+        simulator = DrivingSimulator(name, driver, engine=engine)
+        measure(simulator, "low", 1, 1)  # loads the kernels
+        for fidelity in FIDELITIES if compiled or (name, driver) == tasks[0] else FIDELITIES[2::3]:
+            episodes = (256 if fidelity else 48) if compiled else 1
+            yield simulator, fidelity, measure(simulator, fidelity, episodes, 3 if compiled else 1)
 
 
 def fit(rows):
     """Prices that are not negative, with the least relative error."""
-    amounts = [simulator.work.at(parse_fidelity(fidelity)) for simulator, fidelity, _ in rows]
-    kinds = list(dict.fromkeys(kind for work in amounts for kind in work))
+    amounts = []
+    for simulator, fidelity, _ in rows:
+        work = simulator.work
+        parts = {"driver": work.deciding, work.road: work.simulating(parse_fidelity(fidelity))}
+        amounts.append(
+            {(part, kind): amount for part, counts in parts.items() for kind, amount in counts.items()}
+        )
+    keys = list(dict.fromkeys(key for counts in amounts for key in counts))
     matrix = np.array(
-        [[work.get(kind, 0) / row[2] for kind in kinds] for work, row in zip(amounts, rows, strict=True)]
+        [[counts.get(key, 0) / row[2] for key in keys] for counts, row in zip(amounts, rows, strict=True)]
     )
     scale = np.maximum(matrix.max(axis=0), 1e-30)
-    found = nnls(matrix / scale, np.ones(len(rows)))[0] / scale
-    return {kind: float(f"{price:.3g}") for kind, price in zip(kinds, found, strict=True)}
+    table = {}
+    for (part, kind), price in zip(keys, nnls(matrix / scale, np.ones(len(rows)))[0] / scale, strict=True):
+        table.setdefault(part, {})[kind] = float(f"{price:.3g}")
+    return table
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", default="agents/highway.zip")
+    parser.add_argument("models", nargs="*", default=["agents/drivers/highway.zip"])
     parser.add_argument("--fit", action="store_true", help="rewrite jfenv/simulators/costs.json first")
     parser.add_argument("--engine", action="append", choices=["compiled", "highway-env"])
     arguments = parser.parse_args()
-    drivers = [load_driver("idm"), load_driver(arguments.model, "highway-fast-v0")]
+    policies = [load_driver(model, "highway-fast-v0") for model in arguments.models]
     table = Path(jfenv.simulators.__file__).with_name("costs.json")
     for engine in arguments.engine or ["compiled"]:
         with threads.limit(1):
-            rows = list(survey(engine, drivers))
+            rows = list(survey(engine, policies))
         if arguments.fit:
             table.write_text(json.dumps(json.loads(table.read_text()) | {engine: fit(rows)}, indent=2) + "\n")
             costs.prices.cache_clear()
