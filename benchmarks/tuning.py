@@ -3,12 +3,10 @@
 python -m benchmarks.tuning black-box     GP-UCB against random search, on three continuous knobs
 python -m benchmarks.tuning regret        regret on driving, against an exhaustive grid
 python -m benchmarks.tuning recall [--driver model.zip --trained-on ID]     on unseen failures
-python -m benchmarks.tuning cost          the cost table against measured time
 """
 
 import argparse
 import itertools
-import time
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,7 +20,7 @@ from jfenv.simulators.driving import DrivingSimulator
 from jfenv.tuning.analysis.convergence import regret
 from jfenv.tuning.loss import replay
 from jfenv.tuning.samples import Sample, blamed, near_boundary, reseeded
-from jfenv.tuning.space import Space, describe
+from jfenv.tuning.space import Space
 from jfenv.tuning.tuner import Tuner
 from jfenv.verdicts.verdict import Status
 
@@ -186,27 +184,8 @@ def regret_on_a_grid(arguments, rounds=20):
         )
 
 
-def cost(arguments):
-    for name in ("cut-in", "cut-out", "lead-brake"):
-        simulator = driving(name, arguments)
-        episodes = uniform(simulator, 512, np.random.default_rng(0))
-        settings = [
-            simulator.setting(f) for f in ("reference", "high", "medium", "low", "hz=50,model=kinematic")
-        ]
-        seconds = np.full(len(settings), np.inf)
-        for _, (i, fidelity) in itertools.product(range(3), enumerate(settings)):
-            start = time.process_time()
-            simulator.simulate(episodes, fidelity)
-            seconds[i] = min(seconds[i], time.process_time() - start)
-        for fidelity, share in zip(settings[1:], seconds[1:] / seconds[0], strict=True):
-            table = simulator.cost(fidelity)
-            print(
-                f"{name} {describe(fidelity)}: {table:.3f}, measured {share:.3f} ({table / share - 1:+.0%})"
-            )
-
-
 def main():
-    jobs = {"black-box": black_box, "regret": regret_on_a_grid, "recall": recall, "cost": cost}
+    jobs = {"black-box": black_box, "regret": regret_on_a_grid, "recall": recall}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--seeds", type=int, default=10)
