@@ -59,7 +59,7 @@ def rates(arguments):
             runs = [spend(kind, simulator, arguments.budget, seed) for seed in range(arguments.seeds)]
             failures, distinct, first = np.mean(runs, axis=0)
             print(
-                f"  {kind:7}{failures:6.0f} failures ({failures / plain:4.0f}x and {failures / varied:4.1f}x), "
+                f"  {kind:7}{failures:6.0f} failures ({failures / plain:.0f}x, {failures / varied:.1f}x), "
                 f"{distinct:4.0f} distinct, the first after {first:4.0f}",
                 flush=True,
             )
@@ -105,7 +105,7 @@ def main():
     parser.add_argument("names", nargs="*", default=list(DRIVING))
     parser.add_argument("--falsifiers", nargs="+", default=["ppo", "search"])
     parser.add_argument("--budget", type=int, default=2000)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--samples", type=int, default=5000)
     arguments = parser.parse_args()
     with threadpool_limits(1), threads.limit(1):

@@ -14,7 +14,14 @@ from jfenv.errors import InputError
 from jfenv.falsifiers.learners import LEARNERS
 from jfenv.falsifiers.playing import Experience, play
 from jfenv.falsifiers.starts import Starts
-from jfenv.formats.adversary import Header, TrainedAdversary, adversary_path, load_adversary, standardize
+from jfenv.formats.adversary import (
+    Algorithm,
+    Header,
+    TrainedAdversary,
+    adversary_path,
+    load_adversary,
+    standardize,
+)
 from jfenv.formats.files import writing
 from jfenv.sim.episodes import Episodes
 from jfenv.simulators.driving import DrivingSimulator
@@ -25,6 +32,7 @@ ROUNDS, SMALLEST_BATCH, LARGEST_BATCH = 40, 32, 256  # a budget is split into ab
 PERSISTENCE = 0.9  # the correlation of the exploration noise from one tick to the next
 # A rehearsal keeps within REACH standard deviations of the policy's mean, and has JITTER of its noise.
 REACH, JITTER = 2.5, 0.3
+RAMMING = 2.0  # what a rejected crash costs, times the share of its batch that failed
 NEAR_MISS = 0.2  # the weight of robustness; more, and the adversary settles for grazing past the driver
 
 
@@ -37,7 +45,7 @@ class LearnedFalsifier:
 
     def __init__(
         self,
-        algorithm: str,
+        algorithm: Algorithm,
         simulator: DrivingSimulator,
         *,
         seed: int,
@@ -91,6 +99,8 @@ class LearnedFalsifier:
         earned = played.rewards.sum(axis=0)
         worth = NEAR_MISS * (1 - outcomes.score) + failed * (1 + novelty)
         worth[np.isclose(earned, 0) & ~failed] = 0  # the environment rejected it: an adversary crashed
+        # Once failures come easily, a rejected crash costs more than a miss. Sooner, it would teach timidity.
+        worth -= RAMMING * failed.mean() * (outcomes.violated & ~failed)
         played.rewards[played.running.sum(axis=0) - 1, np.arange(len(worth))] += worth - earned
         self._starts.tell(worth, keys, played.actions.swapaxes(0, 1))
         if not self.episodes:
@@ -176,7 +186,7 @@ def _logger(folder: str | Path | None, name: str) -> Logger:
         return Logger(str(path), [TensorBoardOutputFormat(str(path))])
 
 
-def make_learned(algorithm: str, simulator: Simulator, **options: Any) -> LearnedFalsifier:
+def make_learned(algorithm: Algorithm, simulator: Simulator, **options: Any) -> LearnedFalsifier:
     """The learned falsifier for a driving scenario, which a study may have wrapped."""
     driving = getattr(simulator, "original", simulator)
     if not isinstance(driving, DrivingSimulator):

@@ -14,6 +14,7 @@ from jfenv.errors import InputError
 from jfenv.formats.files import Record, replacing
 from jfenv.scenarios.draws import PARAMETERS, Draws
 
+Algorithm = Literal["ppo", "sac"]
 FOLDER = "adversaries"  # in a run
 ACTIVATION = "ReLU"
 # The layers that give the mean action, by the names that SB3 has for them.
@@ -27,7 +28,7 @@ class Header(Record):
     """What an adversary is, and what it last trained on."""
 
     format: Literal[1] = 1
-    algorithm: Literal["ppo", "sac"]
+    algorithm: Algorithm
     scenario: str
     driver: str
     spec: str
