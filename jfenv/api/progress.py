@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal or in a notebook, and a line for each stage elsewhere."""
+"""Progress on standard error: a bar on a terminal, and a line for each stage elsewhere."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ def shown(enabled: bool) -> Iterator[Callable[[str, float, int], None] | None]:
     """What to call with the stage, the share that is done, and the number of distinct failures."""
     if not enabled:
         yield None
-    elif sys.stderr.isatty() or "ipykernel" in sys.modules:
+    elif sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 

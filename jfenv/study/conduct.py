@@ -133,6 +133,8 @@ def carry_out(
             session.check_driver()
             _LOOPS[command](session)
             session.ledger.require_a_result()
+            if not any(hunt.batches or hunt.uniform.any() for hunt in session.hunts):
+                raise InputError(f"a budget of {session.ledger.budget:g} leaves nothing to search with")
             session.start("Simplifying and replaying counterexamples")
             session.findings.complete(session.tick)
             return session.save("finished")

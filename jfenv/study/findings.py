@@ -20,8 +20,8 @@ from jfenv.study.ledger import Batch, Ledger
 from jfenv.study.settings import Settings
 from jfenv.study.tasks import recording_cost, recordings
 
-SIMPLIFYING_SHARE = 0.05  # of the budget
-MOST_SIMPLIFYING = 40.0  # reference simulations a counterexample
+SIMPLIFYING_SHARE = 0.085  # of the budget
+MOST_SIMPLIFYING = 30.0  # reference simulations a counterexample
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class Findings:
         new_scenario = all(other.scenario != failure.scenario for other in chosen)
         unserved = len(self._context.keys() - {other.scenario for other in chosen})
         room = limit - len(chosen) > (0 if new_scenario else unserved)
-        return room and (new_mode or new_scenario) and _telling(failure)
+        return room and new_mode and _telling(failure)
 
     def _next(self) -> _Found | None:
         """The failure that is least like those chosen."""
@@ -170,8 +170,9 @@ class Findings:
 
         def rank(found: _Found) -> tuple[Any, ...]:
             f = found.failure
+            unshown = modes[f.mode] > 0, scenarios[f.scenario] > 0
             severity = -(f.verdict.closing_speed or 0), f.robustness
-            return not _telling(f), modes[f.mode], kinds[f.scenario, f.mode], scenarios[f.scenario], *severity
+            return not _telling(f), *unshown, modes[f.mode], kinds[f.scenario, f.mode], *severity
 
         return min(
             (found for key, found in self._found.items() if key not in self._chosen), key=rank, default=None
@@ -195,7 +196,8 @@ class Findings:
             key = journal.key(simulator.name, "finish", *arguments)
             if (answer := journal.get(key)) is not None:
                 future = _ready(answer)
-        if future is None and allowance:
+        # The first is made here and now, so that a run stopped at any time has one to show.
+        if future is None and allowance and len(self._chosen) > 1:
             future = simulator.workers.later(_finish, simulator.parcel, *arguments)
         self._jobs.append(_Job(found, allowance, key, future))
         return True

@@ -83,7 +83,8 @@ class Session:
         self.hunts = [self.hunt_on(simulator, self.findings) for simulator, _ in built]
 
     def begin(self) -> None:
-        """Start writing to the run's folder."""
+        """Start writing to the run's folder, and let the workers load while the search gets going."""
+        self.workers.warm(self.hunts[0].simulator.parcel)
         if self.folder is not None:
             self.journal = self.folder.begin(self.result("running"))
             for hunt in self.hunts:

@@ -120,6 +120,11 @@ class Workers:
             return None
         return self._queue.submit(lambda: _result(self._submit(function, parcel, arguments)))
 
+    def warm(self, parcel: Parcel) -> None:
+        """Have each process import what the parcel needs."""
+        for _ in range(self._processes):
+            self.later(id, parcel)
+
     def _submit(
         self, function: Callable[..., Any], parcel: Parcel, arguments: tuple[Any, ...]
     ) -> Future[Any]:

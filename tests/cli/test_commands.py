@@ -104,6 +104,20 @@ def test_replay_runs_code_only_when_it_is_named_and_works_after_a_move(run, jf, 
     assert Path("a.gif").read_bytes().startswith(b"GIF89a")
 
 
+def test_a_model_that_moved_with_its_run_is_found(jf):
+    Path("project").mkdir()
+    shutil.copy(Path(jfenv.__file__).parents[1] / "agents/drivers/highway.zip", "project/model.zip")
+    driver = ["--driver", "project/model.zip", "--trained-on", "highway-fast-v0"]
+    assert jf("falsify", *SMALL, *driver, "--failures", 1, "--out", "project/run")[0] == 0
+    Path("project").rename("elsewhere")
+    replay = ["replay", "elsewhere/run/counterexamples/0001.json", "--engine", "compiled"]
+    status, out, err = jf(*replay)
+    assert (status, err) == (0, "") and out.startswith("Reproduced")
+    Path("elsewhere/model.zip").unlink()
+    status, _, err = jf(*replay)
+    assert status == 2 and "no longer there" in err
+
+
 def test_check_tells_a_better_driver_from_the_same_one(run, jf):
     status, checked, _ = jf(
         "check", run, "--driver", f"{run.parent}/blind.py:drive", "--junit", "a.xml", "--json"
@@ -184,6 +198,11 @@ def test_a_driver_that_raises_stops_the_run_and_names_the_episode(jf):
     Path("broken.py").write_text("def drive(observation):\n    return 99\n")
     status, _, err = jf("falsify", *SMALL, "--driver", "broken.py:drive", "--trained-on", "highway-fast-v0")
     assert status == 3 and "99" in err and "with seed" in err and "Traceback" not in err
+
+
+def test_a_budget_that_buys_no_search_is_no_pass(jf):
+    status, _, err = jf("falsify", "--budget", 2, "--fail-on-violation", "--jobs", 1)
+    assert status == 2 and "leaves nothing to search with" in err and not list(Path("runs").iterdir())
 
 
 def test_monitor_and_list(jf):

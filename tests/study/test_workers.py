@@ -22,6 +22,19 @@ def test_a_black_box_gives_one_result_for_any_number_of_jobs():
     assert here.distinct_failures and outcome(here) == outcome(there)
 
 
+def test_driving_gives_one_result_for_any_number_of_jobs():
+    study = {
+        "scenario": "lead-brake",
+        "driver": "aeb",
+        "budget": 150,
+        "falsifier": "cem",
+        "counterexamples": 3,
+    }
+    one, two = (jfenv.falsify(jobs=jobs, **study) for jobs in (1, 2))
+    assert len(one.counterexamples) == 3 and outcome(one) == outcome(two)
+    assert len({case.mode for case in one.counterexamples}) == min(len(one.modes), 3)
+
+
 def test_what_cannot_be_sent_to_a_worker_is_refused_in_one_line():
     lock = threading.Lock()
     with pytest.raises(jfenv.InputError, match="use jobs=1"):
