@@ -17,7 +17,8 @@ _LEAST_SHARE = 0.2  # of the episodes, for hunting and for spreading alike
 class DefaultSearch:
     """Hunts for a failure, then shares the episodes between hunting elsewhere and spreading out from it.
 
-    A surrogate guides both while episodes are dear or few. Otherwise they run in large batches.
+    A surrogate guides both while episodes are dear. Cheap ones run in large batches: from the start if
+    the budget is large, and else from the first failure on.
     """
 
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
@@ -58,7 +59,8 @@ class DefaultSearch:
         if not self._spreading:
             (self._descent if self._guided else self._crowd).tell(points, outcomes)
         self._spent += len(points)
-        self._guided &= self._spent < _GUIDED
+        if self._spent >= _GUIDED or (self.space.batched and len(self.archive)):
+            self._guided = False
 
 
 @cache
