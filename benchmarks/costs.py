@@ -1,6 +1,6 @@
 """Fit the cost table to measured times, or check it: `python -m benchmarks.costs [--fit] [MODEL.zip ...]`.
 
-Models were trained on highway-fast-v0; a fit needs two of different sizes. Times are CPU seconds on one thread.
+Models were trained on highway-fast-v0; a fit needs two of different sizes. Times are CPU time, on one thread.
 """
 
 import argparse

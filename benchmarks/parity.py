@@ -12,6 +12,7 @@ import numpy as np
 
 import jfenv
 from jfenv.envs import env_id
+from jfenv.formats.rate import Rate
 from jfenv.scenarios.stock import idm_constants_kept
 from jfenv.sim.fidelity import MODELS
 from jfenv.simulators.driving import DrivingSimulator
@@ -107,6 +108,15 @@ def outcomes(env, episodes):
     return np.array(rows, float)
 
 
+def interval(values, exact):
+    """The mean and its 95% interval. A rate's is exact, as a normal one has no width at 0 or 1."""
+    if exact:
+        rate = Rate.of(int(values.sum()), len(values))
+        return rate.value, rate.low, rate.high
+    half = 1.96 * values.std() / len(values) ** 0.5
+    return values.mean(), values.mean() - half, values.mean() + half
+
+
 def stock(ids, episodes):
     for like in ids:
         with idm_constants_kept():
@@ -114,11 +124,10 @@ def stock(ids, episodes):
         ours = outcomes(gym.make(env_id(LIKE[like], "driver"), like=like), episodes)
         cells = []
         for k, name in enumerate(("crash rate", "steps", "mean speed")):
-            (a, da), (b, db) = (
-                (rows[:, k].mean(), 1.96 * rows[:, k].std() / episodes**0.5) for rows in (theirs, ours)
-            )
+            first, second = interval(theirs[:, k], exact=k == 0), interval(ours[:, k], exact=k == 0)
+            apart = " APART" if first[1] > second[2] or second[1] > first[2] else ""
             cells.append(
-                f"{name} {a:.3f}±{da:.3f} / {b:.3f}±{db:.3f}{'' if abs(a - b) <= da + db else ' APART'}"
+                "{} {:.3f} ({:.3f}-{:.3f}) / {:.3f} ({:.3f}-{:.3f}){}".format(name, *first, *second, apart)
             )
         print(f"{like:16} stock / ours:", "; ".join(cells), flush=True)
 

@@ -32,6 +32,7 @@ MAX_DRIFT = 0.4  # sideways speed over speed
 HEADING_GAIN, OFFSET_GAIN = 4.0, 1.0  # 1/s
 STEERING_SHARE = 0.85  # of the sideways limit: the rest covers the models' own transients
 PREVIEW = 0.2  # s of road whose curve is steered for
+AIM_AHEAD = 0.01  # s along the line that is steered for, at every rate
 CAREFUL_BRAKING, CAREFUL_JERK = 0.774 * 9.81, 12.65  # m/s² and m/s³: UN R157's careful driver
 
 
@@ -75,7 +76,12 @@ def _move_line(lanes: np.ndarray, car: Record, dt: float) -> None:
 def guide(lanes: np.ndarray, legs: np.ndarray, car: Record, dt: float) -> None:
     """Steer along the car's line, turning at most the limit beyond the road's own curve."""
     car.acceleration = min(car.pedal, max((car.top_speed - car.speed) / dt, 0.0))
+    drift = car.offset_rate
     _move_line(lanes, car, dt)
+    # The line is now a frame ahead, and aiming at that would make cars swerve sooner at lower rates.
+    early = dt - AIM_AHEAD
+    offset = car.offset - early * car.offset_rate
+    drift = car.offset_rate - early / dt * (car.offset_rate - drift)
     lane, speed = lanes[car.target], max(car.speed, 1.0)
     s, lateral = coordinates(lane, car.x, car.y)
     heading, curvature, reach = heading_at(lane, s), 0.0, 1 + speed * (PREVIEW + dt)
@@ -102,8 +108,8 @@ def guide(lanes: np.ndarray, legs: np.ndarray, car: Record, dt: float) -> None:
         yaw_rate = 2 * speed * math.sin(bearing) / max(math.hypot(x - car.x, y - car.y), 1.0)
     else:
         pointing = wrap(car.heading + crab + (1 - easing) * (car.slip - curvature * HALF_LENGTH) - heading)
-        error = car.offset - lateral - lag * speed * pointing
-        wanted = clip((car.offset_rate + OFFSET_GAIN * error) / speed, -MAX_DRIFT, MAX_DRIFT)
+        error = offset - lateral - lag * speed * pointing
+        wanted = clip((drift + OFFSET_GAIN * error) / speed, -MAX_DRIFT, MAX_DRIFT)
         most = STEERING_SHARE * MAX_SIDEWAYS_ACCELERATION / speed
         yaw_rate = clip(HEADING_GAIN * (wanted - pointing), -most, most) + curvature * speed
     slip = yaw_rate * HALF_LENGTH / speed
