@@ -161,7 +161,7 @@ def compare_drivers(settings: Settings, progress: Progress | None = None) -> Dri
         random=paired(fails[0], slice(1)),
         scenarios={name: paired([name]) for name in fails[0]},
         cost=round(sum(session.ledger.spent for session in sessions), 6),
-        warnings=[f"{slower.driver.name} drives {gap:.0%} slower, which alone avoids failures"]
+        warnings=[f"{slower.driver.name} drives {gap:.0%} slower, which by itself can avoid failures"]
         if gap > 0.05
         else [],
     )

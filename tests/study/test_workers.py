@@ -93,7 +93,8 @@ def test_a_campaign_on_dask_outlives_a_worker_and_equals_a_local_one(cluster, tm
 
     monkeypatch.delenv("BOX_PAUSE")
     local = jfenv.campaign(SLOW, **study)
-    assert remote.as_dict() == local.as_dict() and len({run.first_failure for run in local.runs}) > 1
+    assert remote.as_dict() == local.as_dict()
+    assert len({result.failures[0].seed for result in local.results}) == 8
     assert [outcome(jfenv.load(out / run.folder)) for run in remote.runs] == list(map(outcome, local.results))
     assert jfenv.campaign(SLOW, out=out, resume=True, **study).as_dict() == local.as_dict()
     with pytest.raises(jfenv.InputError, match="already holds runs"):
