@@ -13,7 +13,7 @@ import numpy as np
 POLICY = Path(__file__).parents[1] / "agents" / "drivers" / "highway.zip"
 
 
-def rate(work, seconds=1.5):
+def rate(work, seconds=0.6):
     """The median rate over three spans, after a warm-up. `work` says how much it did."""
     work()
     rates = []
@@ -53,7 +53,7 @@ def batch_stepping(env, actions):
 def stock_env(like, config=None):
     import gymnasium as gym
 
-    return rate(stepping(gym.make(f"highway_env:{like}", config=config)), 5 if like == "highway-v0" else 2)
+    return rate(stepping(gym.make(f"highway_env:{like}", config=config)), 4 if like == "highway-v0" else 1.5)
 
 
 def envpool_env(like):

@@ -1,9 +1,10 @@
 """What the single env, the vector env and the SB3 adapter need of either seat."""
 
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -37,6 +38,14 @@ class Seat(ABC):
         self._keys = np.random.default_rng().integers(2**63, size=n).astype(np.uint64)
         self.played = np.zeros(n, np.int64)  # episodes begun since each slot was seeded
         self._renderer: Renderer | None = None
+
+    @classmethod
+    def make(cls, n: int, scenario: Any, options: Mapping[str, Any]) -> Self:
+        """A seat from the keywords of `gym.make`."""
+        known = list(inspect.signature(cls).parameters)[2:]
+        for name in options.keys() - known:
+            raise unknown("option of this env", name, known)
+        return cls(n, scenario, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_renderer": None}

@@ -62,7 +62,7 @@ class AdversaryEnv(SingleEnv):
     """
 
     def __init__(self, scenario: Any, **options: Any) -> None:
-        super().__init__(AdversarySeat(1, scenario, **options))
+        super().__init__(AdversarySeat.make(1, scenario, options))
 
 
 class DriveEnv(SingleEnv):
@@ -75,4 +75,4 @@ class DriveEnv(SingleEnv):
     """
 
     def __init__(self, scenario: Any, **options: Any) -> None:
-        super().__init__(DriverSeat(1, scenario, **options))
+        super().__init__(DriverSeat.make(1, scenario, options))

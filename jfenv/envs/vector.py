@@ -69,9 +69,9 @@ class SeatVectorEnv(VectorEnv):
 
 class AdversaryVectorEnv(SeatVectorEnv):
     def __init__(self, num_envs: int, scenario: Any, **options: Any) -> None:
-        super().__init__(AdversarySeat(num_envs, scenario, **options))
+        super().__init__(AdversarySeat.make(num_envs, scenario, options))
 
 
 class DriveVectorEnv(SeatVectorEnv):
     def __init__(self, num_envs: int, scenario: Any, **options: Any) -> None:
-        super().__init__(DriverSeat(num_envs, scenario, **options))
+        super().__init__(DriverSeat.make(num_envs, scenario, options))

@@ -92,6 +92,8 @@ class Scenario:
         """n points, uniform over the parameters that the constraints allow."""
         if not (isinstance(n, int | np.integer) and 0 < n <= MAX_EPISODES):
             raise InputError(f"the number of samples must be from 1 to {MAX_EPISODES:,}, not {n!r}")
+        if not (seed is None or (isinstance(seed, int | np.integer) and seed >= 0)):
+            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
         return self.params_for(np.random.default_rng(seed).integers(2**63, size=n))
 
     def params_for(self, seeds: np.ndarray) -> dict[str, np.ndarray]:

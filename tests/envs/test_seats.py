@@ -100,6 +100,11 @@ def test_like_takes_the_stock_spaces_rates_and_time_limit():
     assert (len(rewards), terminated) == (35, False)
 
 
+def test_an_unknown_option_gets_the_nearest():
+    with pytest.raises(jfenv.InputError, match="did you mean 'fidelity'"):
+        gym.make_vec("jfenv/CutIn-v0", num_envs=2, fidelty="low")
+
+
 def test_like_refuses_an_env_that_it_does_not_copy():
     with pytest.raises(jfenv.InputError, match="with_fidelity"):
         gym.make("jfenv/MergeDrive-v0", like="merge-generic-v1")
