@@ -59,7 +59,7 @@ def rates(arguments):
             runs = [spend(kind, simulator, arguments.budget, seed) for seed in range(arguments.seeds)]
             failures, distinct, first = np.mean(runs, axis=0)
             print(
-                f"  {kind:7}{failures:6.0f} failures ({failures / plain:.0f}x, {failures / varied:.1f}x), "
+                f"  {kind:7}{failures:6.0f} failures ({failures / max(plain, varied):.0f}x the higher), "
                 f"{distinct:4.0f} distinct, the first after {first:4.0f}",
                 flush=True,
             )
