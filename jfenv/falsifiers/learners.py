@@ -132,7 +132,7 @@ class PpoLearner(Learner):
 
 
 class SacLearner(Learner):
-    STEPS_PER_UPDATE = 64
+    STEPS_PER_UPDATE = 32
 
     def _build(self, env: gym.Env) -> SAC:
         return SAC(
@@ -140,8 +140,8 @@ class SacLearner(Learner):
             env,
             learning_rate=1e-3,
             buffer_size=200_000,
-            gamma=0.99,
-            tau=0.05,
+            gamma=0.97,
+            tau=0.1,
             ent_coef=0.002,  # a return is at most a few units, spread over some fifty steps
             policy_kwargs={**_NETWORK, "optimizer_kwargs": {"fused": True}},
             device="cpu",
