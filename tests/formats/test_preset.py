@@ -1,8 +1,8 @@
 import pytest
-from jfenv.sim.fidelity import Fidelity, parse_fidelity
 
 from jfenv.errors import InputError
 from jfenv.formats.preset import load_preset, save_preset
+from jfenv.sim.fidelity import Fidelity, parse_fidelity
 
 KNOBS = {"hz": 10, "model": "dynamic", "noise": 0.5, "radius": None}
 
