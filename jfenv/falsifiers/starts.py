@@ -39,7 +39,7 @@ class Starts:
     def ask(self, count: int) -> tuple[Episodes, list[np.ndarray]]:
         """At most `count` starts, and the plans of the failures that the first of them rehearse."""
         rng, known = self._rng, list(self._failures.values())
-        picks = rng.integers(len(known), size=rng.binomial(count, REHEARSED)) if known else []
+        picks = rng.integers(len(known), size=rng.binomial(count, REHEARSED)).tolist() if known else []
         rehearsed = [known[pick] for pick in picks]
         points = np.reshape([failure.point for failure in rehearsed], (-1, self._space.dimensions))
         if rehearsed:

@@ -128,9 +128,8 @@ class HighwayEngine(Engine):
             vehicle.is_yielding, vehicle.yield_timer, vehicle.color = car["yielding"], 0, None
         else:
             vehicle.direct = car["control"] != records.BY_TARGETS
-            vehicle.color = COLOURS.get(
-                car["control"] if car["role"] == records.DRIVER else None, VehicleGraphics.BLUE
-            )
+            own = COLOURS.get(car["control"]) if car["role"] == records.DRIVER else None
+            vehicle.color = own or VehicleGraphics.BLUE
             vehicle.target_speeds = self.setup.speeds
             vehicle.speed_index = vehicle.speed_to_index(car["speed"])
         vehicle.target_speed = car["target_speed"]
