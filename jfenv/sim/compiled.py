@@ -33,12 +33,12 @@ class CompiledEngine(Engine):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the observer, which is bound to this engine's arrays and not to a copy's."""
+        """Without the observer, whose working arrays a copy must not share."""
         return {name: value for name, value in vars(self).items() if name != "_observer"}
 
     def observe(self, slots: np.ndarray) -> np.ndarray:
         self.sense(slots)
-        return self._observer(slots)
+        return self._observer(self, slots)
 
     def command(self, slots: np.ndarray, actions: np.ndarray) -> None:
         settings = self._action_settings
@@ -63,7 +63,7 @@ class CompiledEngine(Engine):
     @cached_property
     def _observer(self) -> Observer:
         assert self.setup.interface
-        return observer(self, self.setup.interface)
+        return observer(self.setup.table, self.setup.interface)
 
     @cached_property
     def _action_settings(self) -> Any:

@@ -11,8 +11,9 @@ from jfenv.sim.interface import Interface
 from jfenv.sim.kernels import observations as kernels
 from jfenv.sim.kernels.observations import COLUMN, FEATURES, VIEW
 from jfenv.sim.kernels.records import NONE
+from jfenv.sim.roads import RoadTable
 
-Observer = Callable[[np.ndarray], np.ndarray]
+Observer = Callable[[Engine, np.ndarray], np.ndarray]
 GRID_SPEED_RANGE = {"vx": (-80, 80), "vy": (-80, 80)}  # highway-env's default, in m/s
 
 
@@ -35,11 +36,11 @@ def lacking(interface: Interface) -> str | None:
     )
 
 
-def observer(engine: Engine, interface: Interface) -> Observer:
-    """From slots whose sensors have been read to their observations."""
+def observer(table: RoadTable, interface: Interface) -> Observer:
+    """From an engine's slots, once their sensors have been read, to their observations."""
     options = interface.config["observation"]
     settings = stock.observation_factory(None, options)  # fills in the defaults
-    return _OBSERVERS[options["type"]](engine, interface, settings)
+    return _OBSERVERS[options["type"]](table, interface, settings)
 
 
 def _view(**fields: Any) -> np.ndarray:
@@ -57,8 +58,8 @@ def _columns(features: list[str], ranges: dict[str, Any]) -> np.ndarray:
     )
 
 
-def _kinematics(engine: Engine, interface: Interface, settings: Any) -> Observer:
-    table, to_exit = engine.setup.table, isinstance(settings, stock.ExitObservation)
+def _kinematics(table: RoadTable, interface: Interface, settings: Any) -> Observer:
+    to_exit = isinstance(settings, stock.ExitObservation)
     view = _view(
         absolute=settings.absolute,
         sorted=settings.order == "sorted" or to_exit,
@@ -72,7 +73,7 @@ def _kinematics(engine: Engine, interface: Interface, settings: Any) -> Observer
     rows = settings.vehicles_count
     chosen, keys = np.empty(rows, np.int64), np.empty(rows)
 
-    def observe(slots: np.ndarray) -> np.ndarray:
+    def observe(engine: Engine, slots: np.ndarray) -> np.ndarray:
         out = np.zeros((len(slots), rows, len(columns)), np.float32)
         kernels.kinematics(
             view, columns, table.lanes, table.legs, engine.cars, engine.seen, slots, out, chosen, keys
@@ -85,8 +86,7 @@ def _kinematics(engine: Engine, interface: Interface, settings: Any) -> Observer
     return observe
 
 
-def _occupancy(engine: Engine, interface: Interface, settings: Any) -> Observer:
-    table = engine.setup.table
+def _occupancy(table: RoadTable, interface: Interface, settings: Any) -> Observer:
     (x_min, y_min), (x_step, y_step) = settings.grid_size[:, 0], settings.grid_step
     view = _view(
         x_min=x_min,
@@ -98,7 +98,7 @@ def _occupancy(engine: Engine, interface: Interface, settings: Any) -> Observer:
     )
     columns = _columns(settings.features, settings.features_range or GRID_SPEED_RANGE)
 
-    def observe(slots: np.ndarray) -> np.ndarray:
+    def observe(engine: Engine, slots: np.ndarray) -> np.ndarray:
         out = np.zeros((len(slots), *settings.grid.shape), np.float32)
         kernels.occupancy(view, columns, table.lanes, table.legs, engine.cars, engine.seen, slots, out)
         return out
@@ -106,15 +106,14 @@ def _occupancy(engine: Engine, interface: Interface, settings: Any) -> Observer:
     return observe
 
 
-def _time_to_collision(engine: Engine, interface: Interface, settings: Any) -> Observer:
-    table, shape = engine.setup.table, interface.observation_space.shape or ()
+def _time_to_collision(table: RoadTable, interface: Interface, settings: Any) -> Observer:
+    shape = interface.observation_space.shape or ()
     view = _view(quantum=1 / interface.config["policy_frequency"])
     # Which lanes a driver heeds depends on its lane and its route. highway-env is asked once for each pair.
     heeded = np.zeros((len(table.lanes), len(table.legs) + 1, len(table.lanes)), bool)
-    lanes, legs = engine.cars["lane"][:, 0], engine.cars["leg"][:, 0]
 
-    def observe(slots: np.ndarray) -> np.ndarray:
-        own_lanes, own_legs = lanes[slots], legs[slots]
+    def observe(engine: Engine, slots: np.ndarray) -> np.ndarray:
+        own_lanes, own_legs = engine.cars["lane"][slots, 0], engine.cars["leg"][slots, 0]
         new = ~heeded[own_lanes, own_legs, own_lanes]
         if new.any():
             for lane, leg in set(zip(own_lanes[new], own_legs[new], strict=True)):
@@ -132,7 +131,7 @@ def _time_to_collision(engine: Engine, interface: Interface, settings: Any) -> O
     return observe
 
 
-_OBSERVERS: dict[str, Callable[[Engine, Interface, Any], Observer]] = {
+_OBSERVERS: dict[str, Callable[[RoadTable, Interface, Any], Observer]] = {
     "Kinematics": _kinematics,
     "ExitObservation": _kinematics,
     "OccupancyGrid": _occupancy,
