@@ -10,6 +10,7 @@ from jfenv.errors import DriverError
 from jfenv.sim.engine import Engine
 from jfenv.sim.interface import Interface
 from jfenv.sim.kernels import records
+from jfenv.sim.threads import one_blas_thread
 
 # name: (its kernel, what it does)
 BUILT_IN = {
@@ -75,7 +76,8 @@ class Seat:
     def decide(self, slots: np.ndarray) -> np.ndarray:
         assert self._session
         try:
-            return self._session.act(self.engine.observe(slots), slots)
+            with one_blas_thread:
+                return self._session.act(self.engine.observe(slots), slots)
         except DriverError as error:
             if error.slot is None:
                 raise

@@ -4,6 +4,7 @@ No pool outlives a call, so forking is safe, and so is calling from several thre
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -40,7 +41,29 @@ def available() -> int:
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread:
+    """Keeps NumPy to one thread while anybody is inside. Its idle threads spin, on cores that ours need."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limiter = _blas().limit(limits=1)
+            self._inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limiter.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def share(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -48,8 +71,5 @@ def share(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     threads = min(available(), len(items))
     if threads <= 1:
         return [work(item) for item in items]
-    with (
-        _blas().limit(limits=1, user_api="blas"),
-        ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,)) as pool,
-    ):
+    with one_blas_thread, ThreadPoolExecutor(threads, initializer=_limit.set, initargs=(1,)) as pool:
         return list(pool.map(work, items))
