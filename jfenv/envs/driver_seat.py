@@ -101,7 +101,8 @@ class DriverSeat(Seat):
             self._ready = self.played + self._depth
         rows = slots * self._depth + played % self._depth
         self.engine.reset(slots, self._starts, self._seeds, rows)
-        self._steps[slots], self._actions[slots], self._terms = 0, 0, {}
+        self._steps[slots] = self._actions[slots] = 0
+        self._terms = {}
         if self._scripts.size:
             self.engine.actions[slots], self._hostile[slots] = self._scripts[rows], self._played_by[rows]
         if self._lookout:
