@@ -9,8 +9,7 @@ from jfenv.errors import InputError
 from jfenv.scenarios.scenario import MAX_EPISODES
 from jfenv.sim.episodes import Episodes
 from jfenv.sim.setup import Setup
-
-MAX_CONTROL_POINTS = 64
+from jfenv.simulators.limits import MAX_CONTROL_POINTS
 
 
 class SearchSpace:

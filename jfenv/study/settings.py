@@ -1,12 +1,14 @@
 """Every study option, declared once for the command line, the study file and Python.
 
-Only the standard library is imported here, so that `--help` is quick. `jfenv.study.reading` checks values.
+Nothing heavy is imported here, so that `--help` is quick. `jfenv.study.reading` checks values.
 """
 
 # ruff: noqa: RUF009 (`_option` is `dataclasses.field`)
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
+
+from jfenv.simulators.limits import MAX_CONTROL_POINTS
 
 BUILT_IN_SCENARIOS = ("cut-in", "cut-out", "lead-brake")
 BUILT_IN_DRIVER = "idm"
@@ -131,7 +133,7 @@ class Settings:
         "Points in time at which a search sets the adversary's actions; 0 plays the script. Default: 3.",
         "N",
         typed=int,
-        limits={"ge": 0, "le": 100},
+        limits={"ge": 0, "le": MAX_CONTROL_POINTS},
     )
     adversary: Path | None = _option(
         None,

@@ -46,6 +46,7 @@ def test_parameters_from_the_command_line():
     ("text", "message"),
     [
         ("budgte = 3", "unknown key 'budgte': did you mean 'budget'"),
+        ("control_points = 65", "control_points.*64"),
         ("# nothing", "is empty"),
         ("budget = nan", "budget: .*finite"),
         ("budget = true", "budget: expected N, not True"),
