@@ -1,5 +1,6 @@
 """A proportion with its interval."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from jfenv.formats.files import Record
@@ -22,6 +23,10 @@ class Rate(Record):
         low = betaincinv(hits, total - hits + 1, 0.025) if hits else 0.0
         high = betaincinv(hits + 1, total - hits, 0.975) if hits < total else 1.0
         return cls(hits=hits, total=total, value=hits / total if total else None, low=low, high=high)
+
+    @classmethod
+    def pooled(cls, rates: Sequence["Rate"]) -> Self:
+        return cls.of(sum(rate.hits for rate in rates), sum(rate.total for rate in rates))
 
     def __str__(self) -> str:
         if self.value is None:

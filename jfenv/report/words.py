@@ -71,8 +71,7 @@ def trust(result: Result) -> tuple[Rate, str]:
 
 
 def _pooled(rates: Iterable[Mapping[str, Any]]) -> Rate:
-    counts = [(rate["hits"], rate["total"]) for rate in rates]
-    return Rate.of(sum(hits for hits, _ in counts), sum(total for _, total in counts))
+    return Rate.pooled([Rate(hits=rate["hits"], total=rate["total"]) for rate in rates])
 
 
 def facts(case: Counterexample) -> dict[str, str]:

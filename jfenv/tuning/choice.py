@@ -75,15 +75,12 @@ def recommend(
     return Recommendation(fidelity=shared.fidelity, fidelities=own, good_enough=good_enough, reason=reason)
 
 
-def _pooled(rates: Sequence[Rate]) -> Rate:
-    return Rate.of(sum(rate.hits for rate in rates), sum(rate.total for rate in rates))
-
-
 def _judge(
     choice: Trial, evidence: Sequence[Agreement], checks: Sequence[Validation], loss: Loss, max_cost: float
 ) -> tuple[bool, str]:
     """Whether the choice is good enough, and the sentence that says why."""
-    recall, precision = _pooled([e.recall for e in evidence]), _pooled([e.precision for e in evidence])
+    recall = Rate.pooled([e.recall for e in evidence])
+    precision = Rate.pooled([e.precision for e in evidence])
     cheapest = loss == "default" and trusted(choice)
     merit = f"is the cheapest setting tried that finds {RECALL:.0%} of the reference's failures"
     if not cheapest:
