@@ -3,7 +3,7 @@
 from jfenv.stl.checked import checked_bounds, robustness, verdict
 from jfenv.stl.evaluate import bounds, upper_bound
 from jfenv.stl.pointwise import holds
-from jfenv.stl.running import RunningBound, violation_frame
+from jfenv.stl.running import RunningBound, first_broken, violation_frame
 from jfenv.stl.syntax import Spec, parse
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Spec",
     "bounds",
     "checked_bounds",
+    "first_broken",
     "holds",
     "parse",
     "robustness",

@@ -86,3 +86,19 @@ def violation_frame(
     frame = np.full(shape[0], -1)
     frame[violated] = high
     return frame
+
+
+def first_broken(
+    spec: Spec,
+    signals: Signals,
+    dt: float | None = None,
+    length: np.ndarray | None = None,
+    *,
+    time: np.ndarray | None = None,
+) -> tuple[np.ndarray, list[str | None]]:
+    """`violation_frame`, and the name of the spec that breaks there if there are several."""
+    names, parts = zip(*(spec.parts or ((None, spec),)), strict=True)
+    frames = np.array([violation_frame(part, signals, dt, length, time=time) for part in parts])
+    firsts = np.where(frames < 0, np.inf, frames).argmin(axis=0)
+    frame = frames[firsts, np.arange(len(firsts))]
+    return frame, [names[first] if at >= 0 else None for first, at in zip(firsts, frame, strict=True)]

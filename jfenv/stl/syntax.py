@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -74,6 +74,12 @@ class Spec:
     root: Node
     signals: frozenset[str]
     counts_samples: bool  # it uses `next` or `prev`, so its meaning depends on the sampling rate
+    parts: tuple[tuple[str, "Spec"], ...] = ()  # of several that must all hold: each with its name
+
+    @property
+    def source(self) -> str | dict[str, str]:
+        """What `parse` makes it from again."""
+        return {name: part.text for name, part in self.parts} or self.text
 
     def __str__(self) -> str:
         return self.text
@@ -88,23 +94,49 @@ class Spec:
         return hash(self.text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parse, (self.text,)
+        return parse, (self.source,)
 
     def require(self, known: Iterable[str], kind: str = "signal") -> None:
         """Refuse a name that is not among `known`, with its column and the nearest match."""
         names = [str(name) for name in known]
+        for _, part in self.parts:
+            part.require(names, kind)
         if missing := self.signals.difference(names):
             node = next(node for node in self.root.walk() if node.op == "signal" and node.value in missing)
             raise _point(self.text, node.position, str(unknown(kind, node.value, names)))
 
 
-def parse(text: "str | Spec") -> Spec:
-    """Parse a formula; a `Spec` is returned as it is."""
-    if isinstance(text, Spec):
-        return text
-    if not isinstance(text, str):
+def parse(given: Any) -> Spec:
+    """Parse a formula, or several that must all hold: a list, or a mapping of names to formulas.
+
+    A `Spec` is returned as it is.
+    """
+    if isinstance(given, list | tuple):
+        parts = {spec.text: spec for spec in map(_single, given)}
+        return _all_of(parts) if len(parts) != 1 else parts.popitem()[1]
+    if isinstance(given, Mapping):
+        return _all_of({str(name): _single(text) for name, text in given.items()})
+    return given if isinstance(given, Spec) else _single(given)
+
+
+def _single(text: Any) -> Spec:
+    if not isinstance(text, str | Spec):
         raise InputError(f"a formula is text, such as 'always(gap > 0)', not {type(text).__name__}")
-    return _parse(text)
+    return _parse(str(text))
+
+
+def _all_of(parts: dict[str, Spec]) -> Spec:
+    if not parts:
+        raise InputError("no spec is given: give at least one formula")
+    specs = parts.values()
+    terms = [arg for s in specs for arg in (s.root.args if s.root.op == "and" else (s.root,))]
+    return Spec(
+        "; ".join(s.text if name == s.text else f"{name}: {s.text}" for name, s in parts.items()),
+        Node("and", tuple(terms), depth=1 + max(term.depth for term in terms)),
+        frozenset().union(*(spec.signals for spec in specs)),
+        any(spec.counts_samples for spec in specs),
+        tuple(parts.items()),
+    )
 
 
 class _Fault(Exception):
