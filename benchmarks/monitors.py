@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jfenv.formats.trace_csv import monitor
+from jfenv.formats.trace_verdict import monitor
 from jfenv.stl import robustness
 
 BATCH_FORMULA = "always[0,20]((gap > 1) or (eventually[0,2](speed < 5)))"

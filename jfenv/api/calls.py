@@ -3,7 +3,7 @@
 import inspect
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,7 +18,7 @@ from jfenv.study.reading import gather, settings_from
 from jfenv.study.settings import OPTIONS
 
 if TYPE_CHECKING:
-    from jfenv.formats.trace_csv import Monitored
+    from jfenv.formats.trace_verdict import Monitored
     from jfenv.study.campaign import Campaign
     from jfenv.study.comparing import DriverComparison
 
@@ -234,8 +234,14 @@ def export(case: PathLike | Counterexample, out: PathLike) -> list[Path]:
     return export(_case(case)[0], Path(out))
 
 
-def monitor(trace: PathLike, spec: str) -> "Monitored":
-    """The verdict and robustness of a recorded trace: a CSV file with a `time` column."""
-    from jfenv.formats.trace_csv import monitor
+def monitor(
+    trace: PathLike, spec: str | Sequence[str] | Mapping[str, str], *, time: str | None = None
+) -> "Monitored":
+    """The verdict and robustness of a trace recorded in a CSV file.
 
-    return monitor(Path(trace), spec)
+    `spec` is a formula, a list of them, or a mapping of names to formulas. `time` names the column that is
+    the clock, if it is not `time`, `timestamp` or `t`.
+    """
+    from jfenv.formats.trace_verdict import monitor
+
+    return monitor(Path(trace), spec, time=time)

@@ -205,20 +205,27 @@ def analyze(
 
 @app.command()
 def monitor(
-    trace: Annotated[
-        Path, typer.Argument(metavar="TRACE.csv", help="A recording with a time column, in seconds.")
+    trace: Annotated[Path, typer.Argument(metavar="TRACE.csv", help="A recording with a time column.")],
+    spec: Annotated[
+        list[str],
+        typer.Option(metavar="FORMULA", help="What must hold, in STL over the columns. Repeatable."),
     ],
-    spec: Annotated[str, typer.Option(metavar="FORMULA", help="What must hold, in STL over the columns.")],
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The clock. Default: time, timestamp or t.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Judge a recorded trace against a spec. Status 1 if it is violated."""
+    """Judge a recorded trace against a spec. Status 1 if it is violated, 3 if it is undecided."""
     with job(json):
-        from jfenv.formats import trace_csv
+        from jfenv.errors import RunError
+        from jfenv.formats import trace_verdict
 
-        monitored = trace_csv.monitor(trace, spec)
+        monitored = trace_verdict.monitor(trace, spec, time=time)
     show(monitored, json)
     if monitored.verdict == "violated":
         raise typer.Exit(VIOLATED)
+    if monitored.verdict == "undecided":
+        raise RunError(f"the trace does not decide the spec: {monitored.cause}")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""A recorded trace in a CSV file, as loggers and spreadsheets save one, and a spec's verdict on it."""
+"""A recorded trace in a CSV file, as loggers and spreadsheets save one."""
 
 import csv
 import re
@@ -13,7 +13,6 @@ import numpy as np
 
 from jfenv import stl
 from jfenv.errors import InputError
-from jfenv.formats.files import Record
 from jfenv.formats.trace_cells import Numbers
 from jfenv.stl.checked import MAX_SAMPLES
 
@@ -43,63 +42,21 @@ class Trace:
     rows: np.ndarray  # each sample's line in the file, from 1
 
 
-class Monitored(Record):
-    """A spec's verdict on a recorded trace."""
-
-    spec: str
-    verdict: str  # "violated", "satisfied" or "undecided"
-    robustness: float  # the upper bound
-    lower: float
-    samples: int
-    duration: float  # s
-    time: float | None = None  # s from the first sample to the one that decides a violation
-    row: int | None = None  # of that sample in the file
-
-    def __str__(self) -> str:
-        lines = [f"{self.verdict}: {self.spec}"]
-        lines.append(
-            f"robustness {self.robustness:.6g} over {self.samples:,} samples ({self.duration:.6g} s)"
-        )
-        if self.verdict == "violated":
-            lines.append(f"decided by row {self.row}, {self.time:.6g} s after the first sample")
-        elif self.verdict == "undecided":
-            lines.append(
-                "no sample violates it, but a window runs past the end, or some arithmetic has no value"
-            )
-        return "\n".join(lines)
-
-
-def monitor(path: str | Path, spec: str | stl.Spec) -> Monitored:
-    """Judge the trace in a CSV file that has a `time` column. Windows count from its first sample."""
-    spec = stl.parse(spec)
-    trace = read_trace(path, spec)
-    signals = {name: values[None] for name, values in trace.signals.items()}
-    lower, upper = (float(bound[0]) for bound in stl.bounds(spec, signals, time=trace.time))
-    elapsed = (trace.time - trace.time[0]).round(9)
-    where = {}
-    if upper < 0:
-        frame = stl.violation_frame(spec, signals, time=trace.time)[0]
-        where = {"time": elapsed[frame], "row": trace.rows[frame]}
-    verdict = stl.verdict(lower, upper)
-    sizes = {"samples": len(elapsed), "duration": elapsed[-1]}
-    return Monitored(spec=spec.text, verdict=verdict, robustness=upper, lower=lower, **sizes, **where)
-
-
-def read_trace(path: str | Path, spec: stl.Spec) -> Trace:
+def read_trace(path: str | Path, spec: stl.Spec, clock: str | None = None) -> Trace:
     """Read the time and the spec's signals. Other columns may hold anything."""
     try:
         # A stray byte in a title or a unit does no harm, and one in a number is refused with its row.
         with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-            return _read(file, spec)
+            return _read(file, spec, clock)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _read(file: IO[str], spec: stl.Spec) -> Trace:
+def _read(file: IO[str], spec: stl.Spec, clock: str | None = None) -> Trace:
     head = list(islice(iter(lambda: file.readline(1 << 20), ""), _HEADER_WITHIN))
-    header = _find_header(head, spec)
+    header = _find_header(head, spec, clock)
     columns = [header.time_column(), *header.signal_columns(spec)]
     numbers = Numbers(header.delimiter)
     unit = header.time_unit()
@@ -142,6 +99,7 @@ class _Header:
     row: int
     delimiter: str
     cells: list[str]
+    clock: str | None
 
     def named(self, name: str) -> list[int]:
         """The columns with exactly this name, or else with its key."""
@@ -149,6 +107,8 @@ class _Header:
         return exact or [i for i, cell in enumerate(self.cells) if _key(cell) == _key(name)]
 
     def times(self) -> list[int]:
+        if self.clock is not None:
+            return self.named(self.clock)
         keys = [_key(cell) for cell in self.cells]
         for name in _TIME_NAMES:
             spellings = {name, *(f"{name}_{_key(unit)}" for unit in _SECONDS)}
@@ -181,7 +141,7 @@ class _Header:
         return columns[0]
 
 
-def _find_header(head: list[str], spec: stl.Spec) -> _Header:
+def _find_header(head: list[str], spec: stl.Spec, clock: str | None) -> _Header:
     """The first line that names a time column, and as many of the spec's signals as any does."""
     if not "".join(head).strip():
         raise InputError("the trace is empty")
@@ -190,7 +150,7 @@ def _find_header(head: list[str], spec: stl.Spec) -> _Header:
     lines = [
         (row, line.lstrip("#% ")) for row, line in enumerate(head, 1) if re.search("t", line, re.IGNORECASE)
     ]
-    headers = [_Header(row, by, next(_split([line], by))) for by in ",;\t| " for row, line in lines]
+    headers = [_Header(row, by, next(_split([line], by)), clock) for by in ",;\t| " for row, line in lines]
     headers = [header for header in headers if header.times()]
     if not headers:
         raise InputError(f"no header with a 'time' column in its first {_HEADER_WITHIN} rows")

@@ -4,7 +4,8 @@ import pytest
 
 from jfenv.errors import InputError
 from jfenv.formats import trace_csv
-from jfenv.formats.trace_csv import monitor, read_trace
+from jfenv.formats.trace_csv import read_trace
+from jfenv.formats.trace_verdict import monitor
 from jfenv.stl import parse
 
 SPEC = parse("always(lane_gap > 1)")
