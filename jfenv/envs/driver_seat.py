@@ -45,7 +45,7 @@ class DriverSeat(Seat):
         chosen = (
             stock.stock_fidelity(interface)
             if unchanged
-            else parse_fidelity("reference" if fidelity is None else fidelity)
+            else parse_fidelity("reference" if fidelity is None else fidelity, scenario.name)
         )
         setup = Setup(
             scenario=scenario,

@@ -31,7 +31,7 @@ class Header(Record):
     algorithm: Algorithm
     scenario: str
     driver: str
-    spec: str
+    spec: str | dict[str, str]
     fidelity: dict[str, Any]
     parameters: list[str]
     episodes: int  # in all its training

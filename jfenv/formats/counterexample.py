@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, computed_field, field_validator
 from pydantic_core import to_json
 
+from jfenv import stl
 from jfenv.formats.episode_table import STATUS_NAMES
 from jfenv.formats.files import Record, write_text
 from jfenv.formats.recording import Recording
@@ -34,7 +35,7 @@ class DriverRecord(Record):
 class Task(Record):
     """What was simulated. A black box has a spec, parameters and a reference, and nothing else."""
 
-    spec: str
+    spec: str | dict[str, str]  # several are by name
     parameters: dict[str, tuple[FiniteFloat, FiniteFloat]]  # the ranges that were searched
     constraints: list[str] = Field(default_factory=list)
     reference: dict[str, Any]  # the fidelity that failures are confirmed at
@@ -45,6 +46,10 @@ class Task(Record):
     engine: str | None = None  # that searched
     driver: DriverRecord | None = None
     sensor: tuple[FiniteFloat, FiniteFloat] | None = None  # its errors at noise=1, in m and m/s
+
+    @property
+    def spec_text(self) -> str:
+        return stl.parse(self.spec).text
 
 
 class Failure(Record):

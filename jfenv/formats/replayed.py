@@ -65,7 +65,7 @@ class Replayed(Record):
                 if fact
             ]
         if self.task is not None:
-            facts.append(["Spec", self.task.spec])
+            facts.append(["Spec", self.task.spec_text])
             where = [self.task.engine and f"the {self.task.engine} engine", fidelity_label(self.fidelity)]
             facts += [["Simulated on", ", ".join(filter(None, where))]] if any(where) else []
         opening = "Reproduced" if self.reproduced else "Not as saved"

@@ -87,6 +87,7 @@ class Result(Record):
     tuning: dict[str, Any] | None = None  # the outer loop's own record
     settings: dict[str, Any] = Field(default_factory=dict)  # every study option
     versions: dict[str, str] = Field(default_factory=dict)
+    code: dict[str, str] | None = None  # the SHA-256 of each of the user's files and functions
 
     failures: list[Failure] = Field(default_factory=list, exclude=True)  # one for each distinct failure
     table: EpisodeTable | None = Field(default=None, exclude=True)

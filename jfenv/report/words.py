@@ -83,7 +83,8 @@ def facts(case: Counterexample) -> dict[str, str]:
         side = f"The driver's {verdict.side}{' side' * (verdict.side in ('left', 'right'))}"
         said["Contact"] = f"{side}{when}, closing at {speed}."
     else:
-        said["Violation"] = f"{case.task.spec} is violated{when}, with robustness {number(case.robustness)}."
+        spec = verdict.spec or case.task.spec_text
+        said["Violation"] = f"{spec} is violated{when}, with robustness {number(case.robustness)}."
     if verdict.cause:
         said["Cause"] = sentence(verdict.cause)
     if verdict.escape:

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
@@ -94,7 +94,7 @@ class Sensor:
                 raise InputError(f"the sensor's {name} error must be a number from 0 up, not {value!r}")
 
 
-def parse_fidelity(value: Any) -> Fidelity:
+def parse_fidelity(value: Any, scenario: str | None = None) -> Fidelity:
     """A Fidelity, a mapping of knobs, a preset's name, "hz=20,model=dynamic", or a saved preset's path."""
     if isinstance(value, Fidelity):
         return value
@@ -104,11 +104,11 @@ def parse_fidelity(value: Any) -> Fidelity:
         return Fidelity(**value)
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"a fidelity is a preset's name, a Fidelity or a preset file, not {value!r}")
+    if is_preset_file(value):
+        return parse_fidelity(read_preset(Path(value), scenario))
     text = os.fspath(value)
     if text in PRESETS:
         return PRESETS[text]
-    if text.lower().endswith(".json"):
-        return parse_fidelity(_saved(Path(text)))
     if "=" not in text:
         raise unknown("fidelity preset", text, PRESETS)
     pairs = [[word.strip() for word in pair.partition("=")] for pair in text.split(",") if pair.strip()]
@@ -125,7 +125,14 @@ def _knob_value(text: str) -> Any:
         return None if text.lower() == "none" else text
 
 
-def _saved(path: Path) -> Mapping[str, Any]:
+def is_preset_file(value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and value.lower().endswith(".json"))
+
+
+def read_preset(path: Path, scenario: str | None, others: Iterable[str] = ()) -> Mapping[str, Any]:
+    """The knobs that a saved preset has for a scenario. `others` are the rest of the study's."""
+    from jfenv.scenarios import list_scenarios
+
     try:
         saved = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -134,4 +141,13 @@ def _saved(path: Path) -> Mapping[str, Any]:
         raise InputError(f'{path} is not a preset: it has no "fidelity"')
     if saved.get("format", 1) != 1:
         raise InputError(f"{path} has format {saved['format']!r}, and this jfenv reads format 1")
-    return saved["fidelity"]
+    keys, own = ("format", "fidelity", "fidelities", "scenarios", "evidence"), saved.get("fidelities", {})
+    for key in saved.keys() - keys:
+        raise InputError(f"{path}: {unknown('key', key, keys)}")
+    tuned = [check.get("scenario") for check in saved.get("evidence", {}).get("validation", ())]
+    known = [
+        name for name in (*list_scenarios(), scenario, *others, *saved.get("scenarios", ()), *tuned) if name
+    ]
+    for name in own.keys() - known:
+        raise InputError(f"{path}: {unknown('scenario', name, dict.fromkeys(known))}")
+    return own.get(scenario, saved["fidelity"])

@@ -103,10 +103,11 @@ class BlackBoxSimulator:
     bins = BINS
     finish_cost = 0.0
 
-    def __init__(self, box: BlackBox, spec: str) -> None:
+    def __init__(self, box: BlackBox, spec: Any) -> None:
         if spec is None:
             raise InputError("a black box needs a spec, such as spec='always(gap > 0)'")
-        self.box, self.spec, self._formula = box, spec, stl.parse(spec)
+        self.box, self._formula = box, stl.parse(spec)
+        self.spec = self._formula.source
         self.name, self.knobs, self.reference = box.name, box.knobs, box.reference
         self.bounds: Mapping[str, tuple[float, float]] = box.parameters
         self._free = [name for name, (low, high) in self.bounds.items() if low < high]
@@ -177,8 +178,9 @@ class BlackBoxSimulator:
             raise Unusable("the spec's arithmetic gave NaN")
         if upper >= 0:
             return upper, Status.SATISFIED if lower >= 0 else Status.UNDECIDED, None
-        (frame,) = stl.violation_frame(self._formula, batch, time=time)
-        return upper, Status.COUNTS, Verdict(mode=MODE, cell=self._cell(params), time=float(time[frame]))
+        (frame,), (name,) = stl.first_broken(self._formula, batch, time=time)
+        verdict = Verdict(mode=MODE, cell=self._cell(params), time=float(time[frame]))
+        return upper, Status.COUNTS, verdict.naming(name)
 
     def _cell(self, params: Mapping[str, float]) -> tuple[int, ...]:
         ranges = ((params[name], *self.bounds[name]) for name in self._free)

@@ -46,7 +46,7 @@ class DrivingSimulator:
         self,
         scenario: str | Scenario,
         driver: Any = "idm",
-        spec: str | None = None,
+        spec: Any = None,
         engine: str = "auto",
         control_points: int = 3,
         sensor: Sensor | None = None,
@@ -62,7 +62,7 @@ class DrivingSimulator:
             raise InputError(
                 "next and prev count samples, so they would measure the timestep: use a window in seconds"
             )
-        self.spec, self.control_points = self.formula.text, control_points
+        self.spec, self.control_points = self.formula.source, control_points
         self._asked_engine = engine
         self.engine = choose_engine(
             engine, self.scenario, self.driver.interface if self.driver.policy else None
@@ -94,7 +94,7 @@ class DrivingSimulator:
     # Fidelity and cost
 
     def _valid(self, fidelity: Any) -> Fidelity:
-        return parse_fidelity(fidelity).at_multiple_of(self._rate_step)
+        return parse_fidelity(fidelity, self.name).at_multiple_of(self._rate_step)
 
     def setup(self, fidelity: Any) -> Setup:
         valid, interface = self._valid(fidelity), self.driver.interface
@@ -193,15 +193,18 @@ class DrivingSimulator:
         length, contact = engine.worlds["frame"][slots] + 1, engine.worlds["other"][slots] != NONE
         dt = 1 / setup.fidelity.hz
         lower, upper = stl.bounds(self.formula, signals, dt, length) if n else (np.empty(0),) * 2
-        first = np.full(n, NONE)
+        first, names = np.full(n, NONE), np.full(n, None)
         if (broken := upper < 0).any():
-            first[broken] = stl.violation_frame(
+            first[broken], names[broken] = stl.first_broken(
                 self.formula, {k: v[broken] for k, v in signals.items()}, dt, length[broken]
             )
         status = np.where(lower >= 0, Status.SATISFIED, Status.UNDECIDED).astype(np.int8)
         verdicts = np.full(n, None)
         if (violated := broken | contact).any():
             status[violated], verdicts[violated] = blame.examine(engine, slots[violated], first[violated])
+            verdicts[broken] = [
+                v.naming(name) for v, name in zip(verdicts[broken], names[broken], strict=True)
+            ]
         return Outcomes(
             robustness=np.where(contact, np.minimum(upper, CONTACT), upper),
             status=status,

@@ -84,8 +84,9 @@ def _plans(command: str, settings: Settings) -> list[Plan]:
     for driver in settings.driver:
         alone = replace(settings, driver=(driver,), jobs=1, scheduler=None, out=None, resume=False, seeds=1)
         shared, built = prepare(command, replace(alone, falsifier=loaded(settings.falsifier)))
+        names = [simulator.name for simulator, _ in built]
         for source, (simulator, task) in zip(settings.scenario, built, strict=True):
-            fidelity = tuple(setting_for(simulator, each) for each in settings.fidelity)
+            fidelity = tuple(setting_for(simulator, each, names) for each in settings.fidelity)
             plans.append((replace(shared, scenario=(source,), fidelity=fidelity), [(simulator, task)]))
     return plans
 

@@ -156,7 +156,7 @@ class Findings:
             return True  # each will be reported
         chosen = self._chosen.values()
         # A black box has one mode, so there is nothing to wait for.
-        new_mode = failure.mode == MODE or all(other.mode != failure.mode for other in chosen)
+        new_mode = failure.mode.startswith(MODE) or all(other.mode != failure.mode for other in chosen)
         new_scenario = all(other.scenario != failure.scenario for other in chosen)
         unserved = len(self._context.keys() - {other.scenario for other in chosen})
         room = limit - len(chosen) > (0 if new_scenario else unserved)

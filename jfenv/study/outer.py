@@ -49,7 +49,9 @@ def _conclude(session: Session, tuner: Tuner, unseen: list[Sample]) -> None:
             "reason": advice.reason,
             "validation": [v.model_dump(mode="json") for v in tuning.validation],
         }
-        save_preset(session.folder.path / PRESET, advice.fidelity, advice.fidelities, evidence)
+        save_preset(
+            session.folder.path / PRESET, advice.fidelity, advice.fidelities, evidence, [*session.tasks]
+        )
 
 
 def _warn_of_rounds(session: Session, tuner: Tuner) -> None:

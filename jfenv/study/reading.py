@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from jfenv import stl
 from jfenv.errors import InputError, unknown
 from jfenv.formats.files import first_problem, read_text
 from jfenv.study.settings import OPTIONS, Settings
@@ -79,6 +80,8 @@ def _checked(name: str, value: Any) -> Any:
         value = _parameters([value] if isinstance(value, str) else value)
     elif name == "constraints" and isinstance(value, Mapping):
         value = {scenario: [text] if isinstance(text, str) else text for scenario, text in value.items()}
+    elif name == "spec":
+        value = stl.parse(value).source
     elif option.repeatable and name != "parameters" and not isinstance(value, list | tuple):
         value = [value]
     if get_origin(kind) is Literal and value not in get_args(kind):

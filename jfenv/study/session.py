@@ -119,7 +119,7 @@ class Session:
     def hunt_on(self, simulator: Any, findings: Findings) -> Hunt:
         settings, ladder = self.settings, None
         if settings.fidelity:
-            ladder = [setting_for(simulator, settings.fidelity[0])]
+            ladder = [setting_for(simulator, settings.fidelity[0], self.tasks)]
         elif not is_black_box(simulator):
             presets = (simulator.setting(preset) for preset in CHEAP_PRESETS)
             ladder = [preset for preset in presets if simulator.cost(preset) <= settings.max_cost]

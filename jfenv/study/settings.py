@@ -66,7 +66,9 @@ class Settings:
         None, "The config that was passed to that env in training.", "FILE.json"
     )
     normalization: Any = _option(None, "Observation statistics, if it trained under VecNormalize.", "FILE")
-    spec: str | None = _option(None, "What must hold, in STL. Default: each scenario's own.", "FORMULA")
+    spec: str | tuple[str, ...] | dict[str, str] | None = _option(
+        None, "What must hold, in STL. Repeatable. Default: each scenario's own.", "FORMULA", repeatable=True
+    )
     parameters: dict[str, Any] | None = _option(
         None,
         "Search a parameter over another range (gap=10:30) or fix it (gap=20); cut-in.gap=20 for one "

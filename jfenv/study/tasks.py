@@ -1,7 +1,7 @@
 """From settings to simulators, and from a saved task back to one."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,11 @@ import numpy as np
 from jfenv import stl
 from jfenv.errors import InputError, unknown
 from jfenv.formats.counterexample import DriverRecord, Task
-from jfenv.formats.preset import load_preset
 from jfenv.formats.recording import Recording, lanes_of
 from jfenv.scenarios import Scenario, get_scenario
 from jfenv.scenarios.user import is_file_reference, load_object
 from jfenv.sim.episodes import Episodes
-from jfenv.sim.fidelity import Sensor
+from jfenv.sim.fidelity import Sensor, is_preset_file, read_preset
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.simulators.protocol import Setting
 from jfenv.study.reading import described
@@ -57,7 +56,7 @@ def build(settings: Settings) -> list[tuple[Any, Task]]:
             BlackBoxSimulator(replace(box, parameters={**box.parameters, **ranges[box.name]}), settings.spec)
             for box in subjects
         ]
-        tasks = [Task(spec=_text(s.spec), parameters=s.bounds, reference=s.reference) for s in simulators]
+        tasks = [Task(spec=s.spec, parameters=s.bounds, reference=s.reference) for s in simulators]
     else:
         scenarios = [
             s.with_parameters(ranges[s.name]).constrained(constraints.get(s.name, ())) for s in subjects
@@ -92,7 +91,7 @@ def _driving(settings: Settings, scenarios: list[Scenario]) -> tuple[list[Any], 
     simulators = [DrivingSimulator(scenario, driver, settings.spec, **options) for scenario in scenarios]
     tasks = [
         Task(
-            spec=_text(simulator.spec),
+            spec=simulator.spec,
             parameters=dict(simulator.bounds),
             constraints=list(scenario.constraints),
             reference=dict(simulator.reference),
@@ -106,10 +105,6 @@ def _driving(settings: Settings, scenarios: list[Scenario]) -> tuple[list[Any], 
         for simulator, scenario in zip(simulators, scenarios, strict=True)
     ]
     return simulators, tasks
-
-
-def _text(spec: Any) -> str:
-    return getattr(spec, "text", spec)
 
 
 def subject_of(source: Any) -> Any:
@@ -167,13 +162,10 @@ def _constraints(given: Any, subjects: list[Any]) -> Mapping[str, Sequence[str]]
     return applied
 
 
-def setting_for(simulator: Any, fidelity: Any) -> dict[str, Any]:
+def setting_for(simulator: Any, fidelity: Any, others: Iterable[str] = ()) -> dict[str, Any]:
     """A value for every knob, from a preset's name or file, `knob=value` text, a dict or a Fidelity."""
-    if isinstance(fidelity, os.PathLike) or (
-        isinstance(fidelity, str) and fidelity.lower().endswith(".json")
-    ):
-        preset = load_preset(Path(fidelity))
-        fidelity = preset.fidelities.get(simulator.name, preset.fidelity)
+    if is_preset_file(fidelity):
+        fidelity = read_preset(Path(fidelity), simulator.name, others)
     elif is_black_box(simulator) and isinstance(fidelity, str) and "=" in fidelity:
         pairs = (pair.partition("=") for pair in fidelity.split(","))
         fidelity = {knob.strip(): _knob_value(text.strip()) for knob, _, text in pairs}

@@ -1,7 +1,8 @@
 """What is concluded about one episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 
 class Status(IntEnum):
@@ -27,6 +28,12 @@ REJECTIONS = {
     Status.HIT_FROM_BEHIND: "the driver was hit from behind",
     Status.SIDE_SWIPED: "another car moved into the driver",
     Status.NO_ESCAPE: "no escape found",
+}
+# Neither a pass nor a failure. Rates leave these out.
+UNJUDGED = {
+    Status.BAD_START: REJECTIONS[Status.BAD_START],
+    Status.UNDECIDED: "the episode ended inside one of the spec's windows",
+    Status.ERROR: "the black box gave no result",
 }
 
 
@@ -59,6 +66,14 @@ class Verdict:
     escape: Escape | None = None
     policy_could_escape: bool | None = None  # whether the driver's own actions offered an escape
     careful_satisfies: bool | None = None  # without contact: `careful` meets the spec on this episode
+    spec: str | None = None  # where there are several, the name of the first that broke
+
+    def naming(self, spec: str | None) -> Self:
+        """With the spec that broke named in its mode."""
+        if spec is None:
+            return self
+        mode = self.mode if "the spec" in self.mode else f"{self.mode}, and breaks the spec"
+        return replace(self, mode=mode.replace("the spec", f"the spec '{spec}'"), spec=spec)
 
     @property
     def key(self) -> tuple[str, tuple[int, ...]]:
