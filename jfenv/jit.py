@@ -1,17 +1,20 @@
 """How jfenv compiles with Numba: cached on disk, free of the GIL, and announced."""
 
 import hashlib
-import inspect
+import logging
 import os
+import pickle
 import re
 import sys
+import threading
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import caching, event, serialize
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,6 +22,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Kernels are handed their arrays and allocate none, so reference counting is switched off. With it on,
 # every call that passes an array pays for atomic increments, which cost more than the physics.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_warned = threading.Event()
 
 
 def inner(function: F) -> F:
@@ -32,18 +36,83 @@ def routine(function: F) -> F:
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls, and cache it. It cannot allocate or return arrays.
-
-    Numba's cache misses a change in a callee's file, so the cache folder is named after the contents
-    of the kernel's file and of every file of ours that it imports from, directly or not.
-    """
-    chosen = numba.config.CACHE_DIR
-    root = Path(chosen) if chosen else user_cache_path("jfenv")
-    numba.config.CACHE_DIR = os.fspath(root / _digest(Path(inspect.getfile(function))))
+    """Compile a function that Python calls, and cache it. It cannot allocate or return arrays."""
+    compiled = numba.njit(**_OPTIONS)(function)
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = chosen
+        compiled._cache = _Cache(function)  # all that `cache=True` does, with Numba's own class
+    except (OSError, RuntimeError) as error:  # such as a user with no home folder
+        _warn_uncached(error)
+    return compiled
+
+
+class _Locator(caching.UserProvidedCacheLocator):
+    """A folder named after the contents of the kernel's file and of all of ours that it imports from.
+
+    Numba's own folders miss a change in a callee's file, so we never fall back on them.
+    """
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator":
+        return cls(function, source)  # with no trial write: a read-only cache is still worth reading
+
+    def get_cache_path(self) -> str:
+        root = Path(numba.config.CACHE_DIR or user_cache_path("jfenv"))
+        return os.fspath(root / _digest(Path(self._py_file)) / self.get_suitable_cache_subpath(self._py_file))
+
+
+class _Files(caching.IndexDataCacheFile):
+    """Entries carry a checksum and their key, since running damaged or mismatched code kills the process."""
+
+    def save(self, key: object, data: object) -> None:
+        entry = serialize.dumps((key, data))
+        super().save(key, (zlib.crc32(entry), entry))
+
+    def load(self, key: object) -> object:
+        checksum, entry = super().load(key) or (None, b"")
+        if checksum != zlib.crc32(entry):
+            return None
+        saved_key, data = pickle.loads(entry)
+        return data if saved_key == key else None
+
+    def _load_index(self) -> dict[object, str]:
+        try:
+            return dict(super()._load_index())
+        except Exception:  # saving reads the index too, and so replaces a damaged one
+            return {}
+
+
+class _Cache(caching.FunctionCache):
+    """What cannot be read is compiled and saved again, and what cannot be saved is only not kept."""
+
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = (_Locator,)
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling garbage can raise anything
+            return None
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception as error:
+            _warn_uncached(error)
+
+
+def _warn_uncached(error: Exception) -> None:
+    if not _warned.is_set():
+        _warned.set()
+        logging.getLogger("jfenv").warning(
+            "jfenv: warning: cannot cache kernels (%s), so each run will compile them: "
+            "set NUMBA_CACHE_DIR to a writable folder with room",
+            error,
+        )
 
 
 @cache
