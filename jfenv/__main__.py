@@ -1,5 +1,5 @@
 """`python -m jfenv` is `jfenv`."""
 
-from jfenv.cli import main
+from _jfenv_command import main
 
-main()
+raise SystemExit(main())

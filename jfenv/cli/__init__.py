@@ -26,16 +26,17 @@ def invoke(arguments: Sequence[str]) -> int:
         return UNFINISHED
     except (RunError, OSError, MemoryError) as error:
         problem, status = str(error) or "out of memory", UNFINISHED
-    except Exception:  # Python's own status, 1, would read as a violation
-        traceback.print_exc()
+    except (Exception, SystemExit) as error:  # Python's own status, 1, would read as a violation
+        if not isinstance(error.__context__, BrokenPipeError):  # Typer and Rich exit with 1 on a closed pipe
+            traceback.print_exc()
         return UNFINISHED
     print(f"jfenv: error: {' '.join(problem.splitlines())}", file=sys.stderr)
     return status
 
 
-def main() -> None:
+def main() -> int:
     # What a user's code or a worker prints must not end up among the JSON, so only we keep standard output.
     sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding, errors="replace")
     os.dup2(2, 1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's warning is as good as Ctrl-C
-    sys.exit(invoke(sys.argv[1:]))
+    return invoke(sys.argv[1:])
