@@ -3,6 +3,7 @@
 python -m benchmarks.tuning black-box     GP-UCB against random search, on three continuous knobs
 python -m benchmarks.tuning regret        regret on driving, against an exhaustive grid
 python -m benchmarks.tuning recall [--driver model.zip --trained-on ID]     on unseen failures
+python -m benchmarks.tuning coverage [the same]     how often the printed recall's interval is right
 """
 
 import argparse
@@ -18,9 +19,11 @@ from jfenv.sim.episodes import Episodes
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.simulators.driving import DrivingSimulator
 from jfenv.tuning.analysis.convergence import regret
+from jfenv.tuning.choice import recalls
 from jfenv.tuning.loss import replay
+from jfenv.tuning.results import Tuning
 from jfenv.tuning.samples import Sample, blamed, near_boundary, reseeded
-from jfenv.tuning.space import Space
+from jfenv.tuning.space import Space, describe
 from jfenv.tuning.tuner import Tuner
 from jfenv.verdicts.verdict import Status
 
@@ -157,6 +160,29 @@ def recall(arguments):
         )
 
 
+def coverage(arguments, episodes=36_000):
+    """How often the interval that `jfenv tune` prints covers the recall on uniformly drawn failures."""
+    failures = {}
+    for name in ("cut-in", "cut-out", "lead-brake"):
+        simulator, rng = driving(name, arguments), np.random.default_rng(2024)
+        drawn = uniform(simulator, episodes, rng)
+        outcomes = simulator.simulate(drawn, simulator.reference)
+        counts = simulator.judge(drawn, outcomes, simulator.reference, np.inf).status == Status.COUNTS
+        failures[name] = simulator, drawn[counts]
+    covered = 0
+    for seed in range(arguments.seeds):
+        result = jfenv.tune(driver=arguments.driver, trained_on=arguments.trained_on, seed=seed)
+        checks = Tuning.model_validate(result.tuning).validation
+        each = []
+        for fidelity, names, printed in recalls([check for check in checks if not check.unseen_scenario]):
+            shown = [blamed(failures[name][0].simulate(failures[name][1], fidelity)) for name in names]
+            truth = np.concatenate(shown).mean()
+            each.append(printed.low <= truth <= printed.high)
+            print(f"seed {seed}: {describe(fidelity)} on {names} prints {printed}; it is {truth:.1%}")
+        covered += all(each)
+    print(f"Every printed interval covers it for {covered} of {arguments.seeds} seeds.")
+
+
 def regret_on_a_grid(arguments, rounds=20):
     simulators = [driving(name, arguments) for name in ("cut-in", "cut-out", "lead-brake")]
     rng, samples = np.random.default_rng(0), []
@@ -185,7 +211,7 @@ def regret_on_a_grid(arguments, rounds=20):
 
 
 def main():
-    jobs = {"black-box": black_box, "regret": regret_on_a_grid, "recall": recall}
+    jobs = {"black-box": black_box, "regret": regret_on_a_grid, "recall": recall, "coverage": coverage}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--seeds", type=int, default=10)

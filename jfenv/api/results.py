@@ -7,6 +7,7 @@ from pydantic import field_serializer
 from jfenv.errors import InputError
 from jfenv.formats import counterexample, result
 from jfenv.formats.files import Record
+from jfenv.formats.text import with_warnings
 from jfenv.sim.fidelity import Fidelity
 from jfenv.study import summary
 from jfenv.tuning import results as tuning
@@ -65,7 +66,7 @@ class Result(Public, result.Result):
         return dict(fidelity)
 
     def __str__(self) -> str:
-        return "\n".join(summary.summarize(self))
+        return with_warnings(summary.summarize(self), self.warnings)
 
     def _repr_html_(self) -> str:
         from jfenv.report.html import result_html
@@ -110,6 +111,7 @@ class Comparison(Public, tuning.Comparison):
         rows = [
             {"fidelity": r.name, "cost": r.cost, "mse": r.mse, "median_mse": r.median_mse}
             | {"recall": r.recall.value, "precision": r.precision.value}
+            | {"searched_failures_shown": r.searched.value}
             for r in self.rows
         ]
         return pd.DataFrame(rows).set_index("fidelity")
@@ -129,7 +131,7 @@ class Analysis(Public, analysis.Analysis):
     warnings: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "\n".join(summary.summarize_analysis(self))
+        return with_warnings(summary.summarize_analysis(self), self.warnings)
 
     def plot(self) -> "dict[str, Figure]":
         """A figure for each measurement."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jfenv.cli.output import VIOLATED, job, show
+from jfenv.cli.output import VIOLATED, gate, job, show
 from jfenv.study.settings import OPTIONS
 
 app = typer.Typer(
@@ -84,10 +84,10 @@ def _add_study(name: str, summary: str) -> None:
             if out is None and name != "compare":
                 out = stack.enter_context(default_folder(name, latest=settings.resume))
             result = getattr(calls, name)(study, progress=True, **options | {"out": out})
-        where = f"\n\nThe runs are in {out}; jfenv report RUN makes a report." if name == "campaign" else ""
-        show(result, json, f"{result}{where}")
-        if settings.fail_on_violation and name not in ("tune", "compare") and result.distinct_failures:
-            raise typer.Exit(VIOLATED)
+        where = f"\nThe runs are in {out}; jfenv report RUN makes a report." if name == "campaign" else ""
+        show(result, json, where)
+        if settings.fail_on_violation and name not in ("tune", "compare"):
+            gate(result.distinct_failures, result.inconclusive)
 
     def parameter(key: str, annotation: Any, default: Any = None) -> inspect.Parameter:
         return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
@@ -133,7 +133,7 @@ def replay(
             "normalization": normalization,
         }
         replayed = calls.replay(case, fidelity=fidelity, gif=gif, engine=engine, scenario=scenario, **policy)
-    show(replayed, json, f"{replayed}\nThe animation is in {gif}" if gif else None)
+    show(replayed, json, f"The animation is in {gif}" if gif else None)
 
 
 @app.command()
@@ -154,7 +154,6 @@ def check(
     """Try a run's counterexamples on another driver. Status 1 if it fails any."""
     with job(json):
         from jfenv.api import calls
-        from jfenv.errors import RunError
 
         policy = {
             "driver": driver,
@@ -164,10 +163,7 @@ def check(
         }
         checked = calls.check(run, every=every, junit=junit, engine=engine, scenario=scenario, **policy)
     show(checked, json)
-    if checked.failures:
-        raise typer.Exit(VIOLATED)
-    if checked.errors:
-        raise RunError(f"the black box gave no result for {checked.errors} of the cases")
+    gate(checked.failures, checked.inconclusive)
 
 
 @app.command()
@@ -200,7 +196,7 @@ def analyze(
             driver=driver,
             scenario=scenario,
         )
-    show(analysis, json, f"{analysis}\n\nThe plots are in {out}")
+    show(analysis, json, f"\nThe plots are in {out}")
 
 
 @app.command()

@@ -9,6 +9,8 @@ from typing import Any
 
 import typer
 
+from jfenv.errors import RunError
+
 VIOLATED, BAD_INPUT, UNFINISHED = 1, 2, 3
 _log = logging.getLogger("jfenv")
 
@@ -40,13 +42,23 @@ def speaking() -> Iterator[None]:
 
 
 def show(result: Any, as_json: bool, text: str | None = None) -> None:
-    """A record or a dict as one JSON object, or else in plain words. Warnings go to standard error."""
-    for warning in getattr(result, "warnings", ()):
-        _log.warning("jfenv: warning: %s", warning)
+    """A record or a dict as JSON, or else in words and then `text`. Warnings go to standard error."""
     if as_json:
         print(json.dumps(result if isinstance(result, dict) else result.as_dict(), indent=1, allow_nan=False))
+    elif isinstance(result, dict):
+        print(text)
     else:
-        print(result if text is None else text)
+        print(result.model_copy(update={"warnings": []}), *filter(None, [text]), sep="\n")
+    for warning in getattr(result, "warnings", ()):
+        _log.warning("jfenv: warning: %s", warning)
+
+
+def gate(failures: int, inconclusive: str | None) -> None:
+    """End with the status of a check, which passes only on evidence."""
+    if failures:
+        raise typer.Exit(VIOLATED)
+    if inconclusive:
+        raise RunError(f"this is no pass: {inconclusive}")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """episodes.csv: one row for each episode that a run simulated."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,10 @@ _ROWS_AT_ONCE = 50_000
 def fidelity_label(fidelity: Setting) -> str:
     """A fidelity as `--fidelity` takes it."""
     return ",".join(f"{knob}={f'{v:.6g}' if isinstance(v, float) else v}" for knob, v in fidelity.items())
+
+
+def tally(statuses: np.ndarray) -> Counter[Status]:
+    return Counter({Status(code): n for code, n in enumerate(np.bincount(statuses).tolist()) if n})
 
 
 @dataclass
@@ -66,6 +71,11 @@ class EpisodeTable:
         rows.revise(np.arange(size), outcomes)
         self.batches.append(rows)
         return rows
+
+    def statuses(self, scenario: str) -> Counter[Status]:
+        """How many of a scenario's episodes have each."""
+        own = (batch.status for batch in self.batches if batch.scenario == scenario)
+        return tally(np.concatenate([np.empty(0, np.int8), *own]))
 
     def to_pandas(self) -> "pd.DataFrame":
         return self._frame(self.batches, str)

@@ -1,9 +1,12 @@
 """A proportion with its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
+from pydantic import Field
+
 from jfenv.formats.files import Record
+from jfenv.verdicts.verdict import UNJUDGED, Status
 
 
 class Rate(Record):
@@ -34,3 +37,28 @@ class Rate(Record):
         return (
             f"{self.hits} of {self.total} ({self.value:.1%}; 95% interval {self.low:.1%} to {self.high:.1%})"
         )
+
+
+class FailureRate(Rate):
+    """Failures among the episodes that were judged. `unjudged` counts the rest, by reason."""
+
+    unjudged: dict[str, int] = Field(default_factory=dict)
+
+    @classmethod
+    def among(cls, statuses: Mapping[Status, int], failing: Iterable[Status] = (Status.COUNTS,)) -> Self:
+        """From the number of episodes with each status."""
+        unjudged = {reason: statuses[status] for status, reason in UNJUDGED.items() if statuses.get(status)}
+        hits = sum(statuses.get(status, 0) for status in failing)
+        total = sum(statuses.values()) - sum(unjudged.values())
+        # Crashes whose escapes were not tried might yet be failures, so they widen the interval upwards.
+        doubtful = 0 if Status.SUSPECT in failing else statuses.get(Status.SUSPECT, 0)
+        high = Rate.of(hits + doubtful, total).high
+        return cls.of(hits, total).model_copy(update={"high": high, "unjudged": unjudged})
+
+    @property
+    def left_out(self) -> list[str]:
+        """A phrase for each reason."""
+        return [f"{number:,} not judged: {reason}" for reason, number in self.unjudged.items()]
+
+    def __str__(self) -> str:
+        return "; ".join([super().__str__(), *self.left_out])

@@ -1,6 +1,7 @@
 """What `replay` and `check` conclude, and JUnit's form of the latter."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
@@ -11,8 +12,8 @@ from jfenv.formats.counterexample import DriverRecord, Task
 from jfenv.formats.episode_table import fidelity_label
 from jfenv.formats.files import Record, write_text
 from jfenv.formats.recording import Recording
-from jfenv.formats.text import columns, counted
-from jfenv.verdicts.verdict import Verdict
+from jfenv.formats.text import columns, counted, with_warnings
+from jfenv.verdicts.verdict import UNJUDGED, Status, Verdict
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -37,6 +38,10 @@ class Replayed(Record):
     warnings: list[str] = Field(default_factory=list)
     trace: Recording | None = Field(default=None, exclude=True, repr=False)
     escape_trace: Recording | None = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def judged(self) -> bool:
+        return self.fails or not (self.verdict in ("undecided", "error") or self.reason in UNJUDGED.values())
 
     @property
     def outcome(self) -> str:
@@ -70,7 +75,7 @@ class Replayed(Record):
             facts += [["Simulated on", ", ".join(filter(None, where))]] if any(where) else []
         opening = "Reproduced" if self.reproduced else "Not as saved"
         who = f"{driver.name} in {self.scenario}" if driver else self.scenario
-        return "\n".join([f"{opening}. {who}: {self.outcome}.", *columns(facts)])
+        return with_warnings([f"{opening}. {who}: {self.outcome}.", *columns(facts)], self.warnings)
 
 
 class Checked(Record):
@@ -91,6 +96,19 @@ class Checked(Record):
     def errors(self) -> int:
         return sum(case.verdict == "error" for case in self.cases)
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def inconclusive(self) -> str | None:
+        """Why having no failure would be no pass."""
+        reasons = Counter(case.reason or UNJUDGED[Status.UNDECIDED] for case in self.cases if not case.judged)
+        if not self.cases:
+            return "the run has no counterexample, so nothing was checked"
+        if self.errors or 2 * reasons.total() > len(self.cases):
+            return (
+                f"{reasons.total()} of {len(self.cases)} cases were not judged: {reasons.most_common()[0][0]}"
+            )
+        return None
+
     def __str__(self) -> str:
         who = self.driver.name if self.driver else "The black box"
         rows = [
@@ -102,9 +120,8 @@ class Checked(Record):
             ]
             for name, case in self._named()
         ]
-        return "\n".join(
-            [f"{who} fails {self.failures} of {counted(len(self.cases), 'case')}.", *columns(rows)]
-        )
+        heading = f"{who} fails {self.failures} of {counted(len(self.cases), 'case')}."
+        return with_warnings([heading, *columns(rows)], [*self.warnings, *filter(None, [self.inconclusive])])
 
     def save_junit(self, path: str | Path) -> None:
         """A case that is neither a pass nor the driver's fault is marked as skipped."""

@@ -1,5 +1,6 @@
 """What a run concludes, and how its folder is read back."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -10,7 +11,7 @@ from jfenv.errors import InputError
 from jfenv.formats.counterexample import Counterexample, DriverRecord, Failure, Task, batches
 from jfenv.formats.episode_table import EpisodeTable
 from jfenv.formats.files import Record, read_text
-from jfenv.formats.rate import Rate
+from jfenv.formats.rate import FailureRate
 from jfenv.sim.episodes import Episodes
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class ScenarioResult(Record):
     task: Task
     simulations: int = 0
     distinct_failures: int = 0
-    uniform: Rate = Field(default_factory=Rate)  # with no search
+    uniform: FailureRate = Field(default_factory=FailureRate)  # with no search
     lowest_robustness: float | None = None  # at the reference, among episodes that were not rejected
     # (cost, the lowest score so far at any fidelity), each time that it fell; a score under 0 is a failure.
     convergence: list[tuple[float, float]] = Field(default_factory=list)
@@ -76,10 +77,11 @@ class Result(Record):
     rejected: dict[str, int] = Field(default_factory=dict)  # violations that do not count, by reason
     unjudged: dict[str, int] = Field(default_factory=dict)  # violations that were not pursued, by reason
     undecided: int = 0  # episodes whose samples do not decide the spec
-    uniform: Rate = Field(default_factory=Rate)  # with no search, over all scenarios
+    uniform: FailureRate = Field(default_factory=FailureRate)  # with no search, over all scenarios
     not_reproduced: list[Failure] = Field(default_factory=list)  # by highway-env, and so left out
     error_count: int = 0
     errors: list[Crash] = Field(default_factory=list)  # the first few; episodes.csv has them all
+    inconclusive: str | None = None  # why finding no failure would be no pass
     warnings: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)  # what was read, assumed or chosen
     driver: DriverRecord | None = None
@@ -115,7 +117,25 @@ class Result(Record):
         if not (folder / RESULT).is_file():
             raise InputError(f"{path} is not a run folder: it has no {RESULT}")
         saved = {"counterexamples": read_counterexamples(folder), "failures": read_failures(folder)}
-        return super().load(folder / RESULT).model_copy(update={**saved, "folder": folder})
+        result = super().load(folder / RESULT).model_copy(update={**saved, "folder": folder})
+        return result if result.state == "finished" else result._caught_up()
+
+    def _caught_up(self) -> Self:
+        """With the failures that a killed run listed after it last wrote result.json."""
+        found = Counter(failure.scenario for failure in self.failures)
+        scenarios = {
+            name: part.model_copy(
+                update={"distinct_failures": found[name], "simulations": max(part.simulations, found[name])}
+            )
+            for name, part in self.scenarios.items()
+        }
+        counts = {
+            "distinct_failures": len(self.failures),
+            "modes": modes_of(self.failures),
+            "simulations": sum(part.simulations for part in scenarios.values()),
+            "cost": max([self.cost, *(failure.found_at for failure in self.failures)]),
+        }
+        return self.model_copy(update={**counts, "scenarios": scenarios})
 
     @property
     def episodes(self) -> "pd.DataFrame":
@@ -123,6 +143,12 @@ class Result(Record):
         if self.table is None and self.folder is not None and (self.folder / EPISODES).is_file():
             return EpisodeTable.read(self.folder / EPISODES)
         return (self.table or EpisodeTable()).to_pandas()
+
+
+def modes_of(failures: Iterable[Failure]) -> list[Mode]:
+    """The commonest first."""
+    modes = Counter((failure.scenario, failure.mode) for failure in failures)
+    return [Mode(scenario=name, mode=mode, distinct_failures=n) for (name, mode), n in modes.most_common()]
 
 
 def read_counterexamples(folder: Path) -> list[Counterexample]:

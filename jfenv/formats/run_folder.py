@@ -35,6 +35,7 @@ class RunFolder:
         self.earlier: Result | None = None
         self._listed: set[object] = set()
         self._closing = ExitStack()
+        self._leftovers = [LOCK]
 
     def __enter__(self) -> Self:
         from filelock import FileLock, Timeout
@@ -42,13 +43,15 @@ class RunFolder:
         if any(path.exists() and not path.is_dir() for path in (self.path, *self.path.parents)):
             raise InputError(f"{self.path} cannot be a run folder: a file is in the way")
         with ExitStack() as closing:
+            lock = FileLock(self.path / LOCK, blocking=False)
             with writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
                 try:
-                    closing.enter_context(FileLock(self.path / LOCK, blocking=False))
+                    lock.acquire()
                 except Timeout:
                     raise InputError(f"another run is writing to {self.path}") from None
-            closing.callback((self.path / LOCK).unlink, missing_ok=True)
+            closing.callback(self._tidy)
+            closing.callback(lock.release)
             if taken := [name for name in _NAMES if (self.path / name).exists()]:
                 if not self._resume:
                     raise InputError(
@@ -94,14 +97,20 @@ class RunFolder:
             result.table.write(self.path / EPISODES)
         result.save(self.path / RESULT)
         if result.state == "finished":
-            (self.path / JOURNAL).unlink(missing_ok=True)
+            self._leftovers.append(JOURNAL)
 
     def abandon(self) -> None:
         """Leave no run behind where nothing was simulated, so that the same command can be tried again."""
         if self.earlier is None:
-            with suppress(OSError):
-                for name in (JOURNAL, RESULT, LOCK):
-                    (self.path / name).unlink(missing_ok=True)
+            self._leftovers += JOURNAL, RESULT
+
+    def _tidy(self) -> None:
+        """Delete what is no longer needed, now that it is closed: Windows deletes no open file."""
+        for name in self._leftovers:
+            with suppress(OSError):  # the next run may already hold the lock
+                (self.path / name).unlink()
+        with suppress(OSError):
+            if RESULT in self._leftovers:
                 self.path.rmdir()
 
     def _write_failures(self, failures: list[Failure]) -> None:

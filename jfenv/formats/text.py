@@ -12,3 +12,8 @@ def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: st
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligned = [f"{'>' if place in right else '<'}{width}" for place, width in enumerate(widths)]
     return [indent + "  ".join(map(format, row, aligned)).rstrip() for row in rows]
+
+
+def with_warnings(lines: Sequence[str], warnings: Sequence[str]) -> str:
+    """A result as it prints."""
+    return "\n".join([*lines, *[""] * bool(warnings), *(f"Warning: {warning}" for warning in warnings)])

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.files import write_text
 from jfenv.formats.result import Result
+from jfenv.formats.text import with_warnings
 from jfenv.report import colours, words
 from jfenv.report.plots import episodes, fidelity, search
 from jfenv.report.plots.panels import MARGINS, Panel, svg
@@ -54,7 +55,7 @@ def write_report(result: Result, path: str | Path) -> None:
 
 def result_html(result: Result) -> str:
     """The summary that the command prints."""
-    return _render("result.html", lines=summarize(result))
+    return _render("result.html", lines=with_warnings(summarize(result), result.warnings).splitlines())
 
 
 def counterexample_html(case: Counterexample) -> str:

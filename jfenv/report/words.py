@@ -4,7 +4,7 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from jfenv.formats.episode_table import fidelity_label
 from jfenv.formats.rate import Rate
 from jfenv.formats.result import Result
 from jfenv.study.settings import INCIDENTAL, OPTIONS
+from jfenv.tuning.results import Tuning
 
 _MODELS = {"point-mass": "point masses", "kinematic": "kinematic cars", "dynamic": "cars with tyre dynamics"}
 PURPOSES = {
@@ -47,6 +48,12 @@ def rate(saved: Rate | Mapping[str, Any]) -> str:
     return f"{measured.hits:,} of {measured.total:,} ({percent(measured.low)} to {percent(measured.high)})"
 
 
+def count(saved: Rate | Mapping[str, Any]) -> str:
+    """With no interval, for episodes that were not drawn independently."""
+    measured = Rate.model_validate(saved)
+    return f"{measured.hits:,} of {measured.total:,}"
+
+
 def fidelity(setting: Mapping[str, Any]) -> str:
     """A driving fidelity in words; a black box's as it is."""
     setting = dict(setting)
@@ -62,16 +69,11 @@ def fidelity(setting: Mapping[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def trust(result: Result) -> tuple[Rate, str]:
-    """The share of the reference's failures that the cheap fidelity showed, and on which episodes."""
-    if result.tuning and (unseen := _pooled(c["recall"] for c in result.tuning["validation"])).total:
-        return unseen, "on episodes that tuning did not see"
-    audits = (scenario.adaptation["recall"] for scenario in result.scenarios.values() if scenario.adaptation)
-    return _pooled(audits), "when they were replayed on it"
-
-
-def _pooled(rates: Iterable[Mapping[str, Any]]) -> Rate:
-    return Rate.pooled([Rate(hits=rate["hits"], total=rate["total"]) for rate in rates])
+def recall(result: Result) -> Rate:
+    """The chosen fidelity's, on random episodes of the scenarios that use it."""
+    checks = Tuning.model_validate(result.tuning).validation if result.tuning else []
+    own = [c.recall for c in checks if c.fidelity == dict(result.fidelity) and not c.unseen_scenario]
+    return Rate.pooled(own)
 
 
 def facts(case: Counterexample) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from jfenv.sim.episodes import Episodes
-from jfenv.verdicts.verdict import Status
+from jfenv.verdicts.verdict import UNJUDGED, Status
 
 # A fidelity, as the loops see it: a JSON value for every knob.
 Setting = Mapping[str, Any]
@@ -78,6 +78,11 @@ class Outcomes:
     def failed(self) -> np.ndarray:
         """Which episodes count, or may yet once `judge` has tried their escapes."""
         return (self.status == Status.SUSPECT) | (self.status == Status.COUNTS)
+
+    @property
+    def judged(self) -> np.ndarray:
+        """Which episodes are a pass or a violation, and so belong in a rate."""
+        return ~np.isin(self.status, list(UNJUDGED))
 
     @property
     def score(self) -> np.ndarray:

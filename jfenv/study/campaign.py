@@ -13,8 +13,8 @@ from jfenv.formats.counterexample import Task
 from jfenv.formats.files import Record
 from jfenv.formats.result import RESULT, Result
 from jfenv.formats.run_folder import RunFolder
-from jfenv.formats.text import columns, counted
-from jfenv.study.conduct import carry_out, prepare, require_the_same
+from jfenv.formats.text import columns, counted, with_warnings
+from jfenv.study.conduct import carry_out, code_of, prepare, require_the_same
 from jfenv.study.inner import loaded
 from jfenv.study.session import Progress
 from jfenv.study.settings import Settings
@@ -38,6 +38,7 @@ class Entry(Record):
     modes: int
     cost: float
     first_failure: float | None  # the cost at which it was confirmed
+    inconclusive: str | None = None
 
 
 class Campaign(Record):
@@ -49,6 +50,10 @@ class Campaign(Record):
     cost: float
     warnings: list[str]
     results: list[Result] = Field(default_factory=list, exclude=True, repr=False)
+
+    @property
+    def inconclusive(self) -> str | None:
+        return next((f"{run.folder}: {run.inconclusive}" for run in self.runs if run.inconclusive), None)
 
     def __str__(self) -> str:
         rows = [["scenario", "driver", "seed", "distinct failures", "modes", "cost"]]
@@ -62,12 +67,13 @@ class Campaign(Record):
             for run in self.runs
         ]
         failing = sum(run.distinct_failures > 0 for run in self.runs)
-        return "\n".join(
+        return with_warnings(
             [
                 f"{failing} of {counted(len(self.runs), 'run')} found a failure.",
                 "",
                 *columns(rows, right=(2, 3, 4, 5)),
-            ]
+            ],
+            self.warnings,
         )
 
 
@@ -112,6 +118,7 @@ def campaign(settings: Settings, progress: Progress | None = None) -> Campaign:
                 )
                 if earlier.state == "finished":
                     results[index, seed] = earlier
+    code = [code_of(plan[0]) if out else None for plan in plans]
     waiting = [run for run in runs if run not in results]
     stays = settings.scheduler or (is_black_box(plans[0][1][0][0]) and settings.jobs is None)
     processes = 0 if stays else min(cores(settings.jobs), len(waiting))
@@ -121,7 +128,7 @@ def campaign(settings: Settings, progress: Progress | None = None) -> Campaign:
             if progress is not None:
                 found = sum(result.distinct_failures for result in results.values())
                 progress(f"Run {len(results) + 1} of {len(runs)}", len(results) / len(runs), found)
-            result = next(finished)
+            result = next(finished).model_copy(update={"code": code[run[0]]})
             results[run] = result if out is None else _saved(result, out / names[run])
     whole = Campaign(
         runs=[_entry(names[run], results[run]) for run in runs],
@@ -167,4 +174,5 @@ def _entry(name: str, result: Result) -> Entry:
         modes=len(result.modes),
         cost=result.cost,
         first_failure=min((failure.found_at for failure in result.failures), default=None),
+        inconclusive=result.inconclusive,
     )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -9,25 +10,26 @@ from pydantic import Field
 
 from jfenv.errors import InputError
 from jfenv.formats.counterexample import DriverRecord, batches
-from jfenv.formats.episode_table import fidelity_label
+from jfenv.formats.episode_table import fidelity_label, tally
 from jfenv.formats.files import Record
-from jfenv.formats.rate import Rate
-from jfenv.formats.text import columns
+from jfenv.formats.rate import FailureRate
+from jfenv.formats.text import columns, with_warnings
 from jfenv.scenarios.manoeuvres import TICK
 from jfenv.sim.episodes import Episodes
 from jfenv.study import inner
 from jfenv.study.conduct import prepare, working
 from jfenv.study.hunt import Hunt
 from jfenv.study.ledger import Batch, affordable
-from jfenv.study.probing import metered, probe
+from jfenv.study.probing import drawn, metered, probe
 from jfenv.study.session import CHEAP_PRESETS, Progress, Session, default_budget
 from jfenv.study.settings import Settings
 from jfenv.study.tasks import is_black_box, setting_for
 from jfenv.tuning.compare import compare
 from jfenv.tuning.results import Comparison
 from jfenv.tuning.samples import blamed
+from jfenv.verdicts.verdict import Status
 
-FINDING = 0.55  # of the budget, for the episodes that fidelities are compared on
+FINDING, DRAWING = 0.25, 0.6  # of the budget: for episodes near failure, and for uniform ones
 RANDOM, SEARCHING = 0.4, 0.35  # of each driver's budget; the rest replays the other's failures
 MOST_RANDOM = 5000  # episodes a scenario, since their paths are held
 SIGNIFICANT = 0.05
@@ -40,10 +42,12 @@ def compare_fidelities(settings: Settings, progress: Progress | None = None) -> 
     first = built[0][0]
     if is_black_box(first) and not wanted:
         raise InputError("give the fidelities of the black box to compare, each as --fidelity knob=value")
-    fidelities = {}
+    fidelities, names = {}, [simulator.name for simulator, _ in built]
     for fidelity in wanted or (*CHEAP_PRESETS, "reference"):
-        setting = setting_for(first, fidelity)
-        fidelities[fidelity if isinstance(fidelity, str) else fidelity_label(setting)] = setting
+        own = {simulator.name: setting_for(simulator, fidelity, names) for simulator, _ in built}
+        fidelities[str(fidelity) if isinstance(fidelity, str | Path) else fidelity_label(own[first.name])] = (
+            own
+        )
     with working(settings, built) as workers:
         session = Session("compare", settings, built, workers, progress=progress)
         session.start("Looking for episodes near failure")
@@ -51,16 +55,32 @@ def compare_fidelities(settings: Settings, progress: Progress | None = None) -> 
         samples = [
             s for hunt in session.hunts for s in probe(session, hunt, "search", share, math.ceil(share))
         ]
+        session.start("Trying random episodes")
+        replays = {
+            hunt: sum(
+                hunt.simulator.cost(own[hunt.simulator.name])
+                for own in fidelities.values()
+                if own[hunt.simulator.name] != hunt.reference
+            )
+            for hunt in session.hunts
+        }
+        uniform = list(drawn(session, replays, DRAWING * session.ledger.budget, 1))
         session.start("Comparing")
-        samples = metered(session, samples, "tuning")
-        comparison = compare(samples, fidelities, session.ledger.left, loss=settings.loss, seed=settings.seed)
+        comparison = compare(
+            metered(session, samples, "tuning"),
+            uniform,
+            fidelities,
+            session.ledger.left,
+            loss=settings.loss,
+            seed=settings.seed,
+        )
     return comparison.model_copy(update={"cost": session.ledger.total})
 
 
 class Paired(Record):
     """Two drivers on the same cases."""
 
-    cases: int
+    cases: int  # that were judged for both
     fixed: int  # the first driver fails, and the second does not
     new: int  # the other way round
     persisting: int  # both fail
@@ -70,6 +90,8 @@ class Paired(Record):
     def of(cls, first: np.ndarray, second: np.ndarray) -> "Paired":
         from scipy.special import bdtr
 
+        judged = ~np.isnan(first + second)
+        first, second = first[judged] > 0, second[judged] > 0
         fixed, new = int((first & ~second).sum()), int((~first & second).sum())
         p_value = min(2 * float(bdtr(min(fixed, new), fixed + new, 0.5)), 1.0) if fixed + new else 1.0
         return cls(
@@ -81,7 +103,7 @@ class Contender(Record):
     """One driver on the random cases."""
 
     driver: DriverRecord
-    failure_rate: Rate
+    failure_rate: FailureRate
     mean_speed: float  # m/s
 
 
@@ -110,7 +132,9 @@ class DriverComparison(Paired):
         each = [["on the random cases", "mean speed", "failures"]]
         each += [[c.driver.name, f"{c.mean_speed:.1f} m/s", str(c.failure_rate)] for c in self.drivers]
         heading = f"{verdict}: {self.fixed} fixed, {self.new} new and {self.persisting} persisting failures."
-        return "\n".join([heading, "", *columns(rows, right=range(1, 6)), "", *columns(each)])
+        return with_warnings(
+            [heading, "", *columns(rows, right=range(1, 6)), "", *columns(each)], self.warnings
+        )
 
 
 def compare_drivers(settings: Settings, progress: Progress | None = None) -> DriverComparison:
@@ -137,15 +161,15 @@ def compare_drivers(settings: Settings, progress: Progress | None = None) -> Dri
             for hunt in session.hunts:
                 hunt.held = max(session.ledger.left - SEARCHING * budget, 0)
             inner.search(session, [inner.Searchers(session, hunt) for hunt in session.hunts])
-        fails = [{name: [blamed(batch.outcomes)] for name, batch in own.items()} for own in random]
+        fails = [{name: [_fails(batch)] for name, batch in own.items()} for own in random]
         for own, other in ((0, 1), (1, 0)):
             sessions[other].start("Trying the other driver's failures")
             hunts = {hunt.simulator.name: hunt for hunt in sessions[other].hunts}
             for name, episodes in batches(
                 sessions[own].findings.failures[: affordable(sessions[other].ledger.left, 1)]
             ):
-                fails[own][name].append(np.ones(len(episodes), bool))
-                fails[other][name].append(blamed(_at_the_reference(hunts[name], episodes).outcomes))
+                fails[own][name].append(np.ones(len(episodes)))
+                fails[other][name].append(_fails(_at_the_reference(hunts[name], episodes)))
 
     def paired(names: Any, part: slice = slice(None)) -> Paired:
         return Paired.of(*(np.concatenate([f for name in names for f in own[name][part]]) for own in fails))
@@ -167,6 +191,11 @@ def compare_drivers(settings: Settings, progress: Progress | None = None) -> Dri
     )
 
 
+def _fails(batch: Batch) -> np.ndarray:
+    """1 for a violation that is the driver's own, NaN for an episode that was not judged, else 0."""
+    return np.where(batch.outcomes.judged, blamed(batch.outcomes), np.nan)
+
+
 def _on_random_cases(session: Session, count: int) -> dict[str, Batch]:
     session.start("Trying random episodes")
     cases = {}
@@ -184,8 +213,7 @@ def _at_the_reference(hunt: Hunt, episodes: Episodes, paths: bool = False) -> Ba
 def _contender(session: Session, random: list[Batch]) -> Contender:
     paths = [batch.outcomes.paths[:, :, 0] for batch in random if batch.outcomes.paths is not None]
     steps = np.concatenate([np.linalg.norm(np.diff(path, axis=1), axis=2).ravel() for path in paths])
-    fails = np.concatenate([blamed(batch.outcomes) for batch in random])
+    statuses = tally(np.concatenate([batch.outcomes.status for batch in random]))
+    rate = FailureRate.among(statuses, (Status.SUSPECT, Status.COUNTS, Status.NO_ESCAPE))
     driver: Any = next(iter(session.tasks.values())).driver
-    return Contender(
-        driver=driver, failure_rate=Rate.of(fails.sum(), len(fails)), mean_speed=np.nanmean(steps) / TICK
-    )
+    return Contender(driver=driver, failure_rate=rate, mean_speed=np.nanmean(steps) / TICK)

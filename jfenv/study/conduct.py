@@ -15,8 +15,9 @@ from jfenv.formats.run_folder import RunFolder
 from jfenv.scenarios.user import is_file_reference
 from jfenv.sim import threads
 from jfenv.study import inner, outer
+from jfenv.study.fingerprint import fingerprint
 from jfenv.study.reading import described, settings_from
-from jfenv.study.session import Progress, Session
+from jfenv.study.session import Progress, Session, versions
 from jfenv.study.settings import INCIDENTAL, Settings
 from jfenv.study.tasks import build, is_black_box
 from jfenv.study.workers import Parcel, Workers, cores
@@ -125,15 +126,17 @@ def carry_out(
             require_the_same(folder.path, folder.earlier, command, settings, built)
             if folder.earlier.state == "finished":
                 return folder.earlier
+            _require_the_same_failures(folder.earlier, built)
         session = Session(
             command, settings, built, stack.enter_context(working(settings, built)), folder, progress
         )
+        session.code = code_of(settings) if folder else None
         try:
             session.begin()
             session.check_driver()
             _LOOPS[command](session)
             session.ledger.require_a_result()
-            if not any(hunt.batches or hunt.uniform.any() for hunt in session.hunts):
+            if not any(hunt.batches or hunt.uniform for hunt in session.hunts):
                 raise InputError(f"a budget of {session.ledger.budget:g} leaves nothing to search with")
             session.start("Simplifying and replaying counterexamples")
             session.findings.complete(session.tick)
@@ -165,8 +168,34 @@ def require_the_same(
     before = essentials(earlier.command, earlier.settings, {n: s.task for n, s in earlier.scenarios.items()})
     now = essentials(command, described(settings), {simulator.name: task for simulator, task in built})
     for name, value in now.items():
-        if before.get(name) != value:
+        if before.get(name, value) != value:
             raise InputError(
                 f"{path} was started with another {name} ({before.get(name)!r:.60}, not {value!r:.60}): "
                 "resume it unchanged, or choose another --out"
+            )
+    if earlier.state != "finished" and (earlier.code is None or earlier.versions != versions()):
+        raise InputError(
+            f"{path} was started with another version of jfenv or its libraries: choose another --out"
+        )
+    code = code_of(settings)
+    for name in sorted({*code, *earlier.code}) if earlier.code is not None else ():
+        if code.get(name) != (earlier.code or {}).get(name):
+            raise InputError(
+                f"{name} has changed since {path} was started: restore it, or choose another --out"
+            )
+
+
+def code_of(settings: Settings) -> dict[str, str]:
+    return fingerprint([*settings.scenario, *settings.driver, settings.falsifier, settings.normalization])
+
+
+def _require_the_same_failures(earlier: Result, built: list[tuple[Any, Task]]) -> None:
+    """Code may read data that no digest covers, so each scenario's latest failure must still happen."""
+    latest = {failure.scenario: failure for failure in earlier.failures}
+    for simulator, _ in built if earlier.code else ():
+        failure = latest.get(simulator.name)
+        if failure and not simulator.simulate(failure.episode, simulator.reference).violated[0]:
+            raise InputError(
+                f"the last failure saved in {earlier.folder} no longer happens, so {simulator.name} or "
+                "what it reads has changed: restore it, or choose another --out"
             )

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from jfenv.falsifiers.asktell import Space, decode
 from jfenv.falsifiers.base import Falsifier
+from jfenv.formats.episode_table import tally
 from jfenv.sim.episodes import Episodes
 from jfenv.simulators.protocol import Outcomes, Setting
 from jfenv.study.dispatch import Dispatched
@@ -54,7 +55,7 @@ class Hunt:
         self.batches = 0
         self.tally: Counter[str] = Counter()  # violations that are not distinct failures, by reason
         self.undecided = 0
-        self.uniform = np.zeros(3, int)  # failures, episodes, and those whose escapes were not tried
+        self.uniform: Counter[Status] = Counter()
         self.lowest = math.inf  # robustness at the reference
         self.convergence: list[tuple[float, float]] = []
 
@@ -71,28 +72,30 @@ class Hunt:
     def uniform_episodes(self, count: int, rng: np.random.Generator) -> Episodes:
         return decode(self.simulator, Space.of(self.simulator, simulations=count).uniform(rng, count), rng)
 
-    def sample_uniformly(self, count: int, rng: np.random.Generator, *, keep: int = 0) -> list[Sample]:
-        """Measure the failure rate with no search. The number of episodes is fixed, so its interval is exact.
-
-        The `keep` episodes nearest the boundary are returned with their paths.
-        """
-        samples = []
+    def draw(self, phase: str, count: int, rng: np.random.Generator, *, paths: bool) -> Iterator[Sample]:
+        """Independent uniform episodes at the reference, with every escape tried."""
         for start in range(0, count, UNIFORM_BATCH):
             size = min(count - start, UNIFORM_BATCH, affordable(self.free, 1))
             if not size:
                 break
             episodes = self.uniform_episodes(size, rng)
-            paths = keep > 0 and not start
-            batch = self.ledger.simulate(self.simulator, "uniform", episodes, self.reference, paths=paths)
+            batch = self.ledger.simulate(self.simulator, phase, episodes, self.reference, paths=paths)
             suspects = np.flatnonzero(batch.outcomes.status == Status.SUSPECT)
             if len(suspects) and self.free > 0:
                 self.ledger.judge(batch, suspects, self.free)
-            status = self._counted(batch.outcomes).status
-            counts = status == Status.COUNTS, status != Status.ERROR, status == Status.SUSPECT
-            self.uniform += np.sum(counts, axis=1)
             self._tally(batch.outcomes, self._absorb(batch))
-            if paths:
-                samples.append(self._sample(batch)[near_boundary(batch.outcomes, keep)])
+            yield self._sample(batch)
+
+    def sample_uniformly(self, count: int, rng: np.random.Generator, *, keep: int = 0) -> list[Sample]:
+        """Measure the failure rate with no search. The number of episodes is fixed, so its interval is exact.
+
+        The `keep` episodes nearest the boundary are returned with their paths.
+        """
+        samples: list[Sample] = []
+        for sample in self.draw("uniform", count, rng, paths=keep > 0):
+            self.uniform += tally(self._counted(sample.reference).status)
+            if keep and not samples:
+                samples.append(sample[near_boundary(sample.reference, keep)])
         return samples
 
     def step(
@@ -127,7 +130,10 @@ class Hunt:
             self._tally(batch.outcomes, self._absorb(batch))
             outcomes, samples = batch.outcomes, []
             if keep:
-                samples.append(self._sample(batch)[near_boundary(outcomes, keep)])
+                sample = self._sample(batch)[near_boundary(outcomes, keep)]
+                if outcomes.paths is None:  # a learned adversary plays its episodes by itself
+                    sample = self.examine(sample.episodes[: affordable(self.free / 2, 1)], "tuning")
+                samples.append(sample)
             elif self.findings.wanted > 0:
                 self._audit(batch)
         outcomes = self._counted(outcomes)

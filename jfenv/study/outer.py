@@ -1,6 +1,6 @@
 """The outer loop (eq. 2): by itself, and joined to the inner one."""
 
-import math
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,9 @@ from jfenv.scenarios import list_scenarios
 from jfenv.study.findings import Findings
 from jfenv.study.hunt import Hunt
 from jfenv.study.inner import Searchers, falsify, measure_rate, search, uniform_count
-from jfenv.study.probing import metered, neighbours, probe
+from jfenv.study.probing import drawn, metered, neighbours, probe
 from jfenv.study.session import Session
 from jfenv.study.tasks import build, is_black_box
-from jfenv.tuning.samples import Sample
 from jfenv.tuning.tuner import Tuner
 
 JOINT_ROUNDS, TUNE_ROUNDS = 8, 20  # at most, unless the user says how many
@@ -24,7 +23,8 @@ ROUND_SEARCH = 0.25
 TOPPING_UP, ENOUGH_FAILURES = 0.06, 60
 VALIDATING, MOST_VALIDATING = 0.1, 150
 # Shares of the outer loop's budget, when it runs alone.
-FINDING, TUNING = 0.3, 0.35
+FINDING, TUNING = 0.2, 0.25
+STRANGER = 0.1  # of validation, for a scenario that was not tuned on
 
 
 def _tuner(session: Session) -> Tuner:
@@ -37,13 +37,18 @@ def _free(session: Session) -> float:
     return max(session.hunts[0].free, 0.0)
 
 
-def _conclude(session: Session, tuner: Tuner, unseen: list[Sample]) -> None:
-    """Validate the tuner's choice, adopt it, and save it as a preset."""
-    tuner.validate(metered(session, unseen, "validating"), _free(session))
+def _validate(session: Session, tuner: Tuner, hunts: list[Hunt], allowance: float) -> None:
+    advice = tuner.recommend()
+    replays = {hunt: hunt.simulator.cost(advice.fidelity_of(hunt.simulator.name)) for hunt in hunts}
+    tuner.validate(drawn(session, replays, allowance, sys.maxsize), lambda: _free(session))
+
+
+def _conclude(session: Session, tuner: Tuner) -> None:
+    """Adopt the tuner's choice, and save it as a preset."""
     session.tuning = tuning = tuner.result()
     advice = tuning.recommendation
     for hunt in session.hunts:
-        hunt.adaptive.adopt(advice.fidelities.get(hunt.simulator.name, advice.fidelity))
+        hunt.adaptive.adopt(advice.fidelity_of(hunt.simulator.name))
     if session.folder is not None:
         evidence = {
             "reason": advice.reason,
@@ -102,11 +107,8 @@ def joint(session: Session) -> None:
     if tuner.trials:
         session.start("Checking the fidelity on new episodes")
         _top_up(session, tuner)
-        allowance = min(VALIDATING * budget / len(hunts), MOST_VALIDATING) / 2
-        unseen = [
-            s for hunt in hunts for s in probe(session, hunt, "validating", allowance, math.ceil(allowance))
-        ]
-        _conclude(session, tuner, unseen)
+        _validate(session, tuner, hunts, min(VALIDATING * budget, MOST_VALIDATING * len(hunts)))
+        _conclude(session, tuner)
         if session.findings.wanted > 0:
             _warn_of_rounds(session, tuner)
     elif session.findings.wanted > 0:
@@ -116,7 +118,7 @@ def joint(session: Session) -> None:
 
 def tune(session: Session) -> None:
     """The outer loop alone, on episodes near the boundary that a search at the reference has found."""
-    settings, hunts, budget = session.settings, session.hunts, session.ledger.budget
+    settings, hunts, budget = session.settings, session.hunts, session.basis
     tuner, rounds = _tuner(session), settings.rounds or TUNE_ROUNDS
     expected = rounds if settings.rounds else rounds / 2  # it usually settles early, and below the cap
     size = max(int(TUNING * budget / len(hunts) / (expected * settings.max_cost)), 1)
@@ -142,11 +144,11 @@ def tune(session: Session) -> None:
     _warn_of_rounds(session, tuner)
 
     session.start("Checking the fidelity on new episodes")
-    checked = [*hunts, *_stranger(session)]
-    allowance = min(_free(session), FINDING * 2 * budget) / len(checked) * 0.6
-    _conclude(
-        session, tuner, [s for h in checked for s in probe(session, h, "validating", allowance, 2 * size)]
-    )
+    strangers = _stranger(session)
+    _validate(session, tuner, hunts, (1 - STRANGER * len(strangers)) * _free(session))
+    if strangers:
+        _validate(session, tuner, strangers, min(_free(session), STRANGER * session.ledger.budget))
+    _conclude(session, tuner)
 
 
 def _stranger(session: Session) -> list[Hunt]:

@@ -1,5 +1,6 @@
 """Episodes near the boundary of failure, with their paths at the reference, to hold fidelities against."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from jfenv.falsifiers.base import make_falsifier
 from jfenv.sim.episodes import Episodes
 from jfenv.simulators.protocol import Outcomes
-from jfenv.study.hunt import Hunt
+from jfenv.study.hunt import UNIFORM_BATCH, Hunt
 from jfenv.study.ledger import Metered, affordable
 from jfenv.study.session import Session
 from jfenv.tuning.analysis.constants import nudged
@@ -18,6 +19,8 @@ SEARCHED = 0.5  # of a probe's allowance, before it asks whether the search yiel
 FERTILE = 0.25  # the share of failures that is enough
 NUDGE = 0.03  # of each parameter's range
 GENERATIONS = 4
+ENOUGH_TO_VALIDATE, VALIDATED_AT_ONCE = 150, 500  # failures; episodes a scenario
+ESCAPES = 0.15  # what is kept back for a uniform episode's escapes, and for its replay under fresh noise
 OWN_FAILURES = 5  # with fewer, the neighbours of the run's other failures are tried too
 
 
@@ -44,6 +47,31 @@ def probe(session: Session, hunt: Hunt, purpose: str, allowance: float, size: in
         if sum(map(len, parts)) > 4 * size:
             parts = [_boundary(parts, 2 * size)]
     return [_boundary(parts, size)] if parts else []
+
+
+def drawn(session: Session, replays: Mapping[Hunt, float], allowance: float, rounds: int) -> Iterator[Sample]:
+    """Uniform episodes, whose failures stand for the scenarios' own as a search's do not.
+
+    Each scenario gets the same number, over some rounds, until there are enough failures. Stopping on
+    that count leaves a recall's interval exact. `replays` is what an episode will cost to replay.
+    """
+    left = affordable(allowance, sum(1 + price + ESCAPES for price in replays.values()))
+    rngs = {hunt: np.random.default_rng(session.seed_for("validating", hunt)) for hunt in replays}
+    failures = 0
+    for _ in range(rounds):
+        size = min(left, UNIFORM_BATCH if rounds == 1 else VALIDATED_AT_ONCE)
+        if not size or failures >= ENOUGH_TO_VALIDATE or session.findings.wanted <= 0:
+            return
+        left -= size
+        for hunt, rng in rngs.items():
+            # What is drawn must leave enough to replay it.
+            size = min(size, affordable(hunt.free, 1 + replays[hunt] + ESCAPES))
+            hunt.held += (held := size * replays[hunt])
+            samples = list(hunt.draw("validating", size, rng, paths=True))
+            hunt.held -= held
+            failures += sum(sample.reference.failed.sum() for sample in samples)
+            yield from metered(session, samples, "validating")
+        session.tick()
 
 
 def neighbours(session: Session, hunt: Hunt, purpose: str, found: list[Sample], count: int) -> list[Sample]:

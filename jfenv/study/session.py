@@ -14,8 +14,8 @@ import numpy as np
 
 from jfenv.formats.counterexample import Task
 from jfenv.formats.journal import Journal
-from jfenv.formats.rate import Rate
-from jfenv.formats.result import Mode, Result, ScenarioResult, shown
+from jfenv.formats.rate import FailureRate
+from jfenv.formats.result import Result, ScenarioResult, modes_of, shown
 from jfenv.formats.run_folder import RunFolder
 from jfenv.study.dispatch import Dispatched
 from jfenv.study.findings import Findings
@@ -27,9 +27,11 @@ from jfenv.study.tasks import is_black_box, setting_for
 from jfenv.study.workers import Workers
 from jfenv.tuning.adaptive import AdaptiveFidelity
 from jfenv.tuning.results import Tuning
+from jfenv.verdicts.verdict import Status
 
 QUICK_BUDGET, FEWEST_SHARES = 1000.0, 3  # a scenario; a study of fewer still gets that many
 DEAR_BUDGET = 300.0
+TUNE_BUDGET = 10  # times the usual one, where episodes are quick: a recall needs many random failures
 SAVE_EVERY = 5.0  # s
 CHECKING = 0.05  # the most of the budget that goes on checking the driver
 CHEAP_PRESETS = ("low", "medium", "high")
@@ -64,7 +66,9 @@ class Session:
     ) -> None:
         self.command, self.settings, self.workers, self.folder = command, settings, workers, folder
         self.tasks = {simulator.name: task for simulator, task in built}
-        self.ledger = Ledger(settings.budget or default_budget(built))
+        self.basis = settings.budget or default_budget(built)  # the budget, less any extra for validation
+        extra = command == "tune" and settings.budget is None and self.basis > DEAR_BUDGET
+        self.ledger = Ledger(self.basis * (TUNE_BUDGET if extra else 1))
         self.journal: Journal | None = None
         self.tuning: Tuning | None = None
         self.warnings: list[str] = []
@@ -73,6 +77,7 @@ class Session:
         self._progress, self._doing = progress, ""
         self._began = self._saved = time.monotonic()
         self._versions = versions()
+        self.code: dict[str, str] | None = None
         shared = {
             "run_folder": str(folder.path.resolve()) if folder else None,
             "run_seed": settings.seed,
@@ -180,7 +185,7 @@ class Session:
         tally = sum(
             (hunt.tally for hunt in hunts), Counter({NOT_REPRODUCED: len(self.findings.not_reproduced)})
         )
-        modes = Counter((failure.scenario, failure.mode) for failure in failures)
+        inconclusive = self._inconclusive(state)
         return Result(
             command=self.command,
             state=state,
@@ -193,16 +198,17 @@ class Session:
             simulations=sum(ledger.simulations.values()),
             seconds=round(time.monotonic() - self._began, 2),
             distinct_failures=len(failures),
-            modes=[Mode(scenario=s, mode=mode, distinct_failures=n) for (s, mode), n in modes.most_common()],
+            modes=modes_of(failures),
             counterexamples=shown(self.findings.counterexamples),
             rejected={reason: n for reason, n in tally.most_common() if reason not in (REPEAT, UNCONFIRMED)},
             unjudged={reason: tally[reason] for reason in (REPEAT, UNCONFIRMED) if tally[reason]},
             undecided=sum(hunt.undecided for hunt in hunts),
-            uniform=_rate(*np.sum([hunt.uniform for hunt in hunts], axis=0)),
+            uniform=FailureRate.among(sum((hunt.uniform for hunt in hunts), Counter())),
             not_reproduced=list(self.findings.not_reproduced.values()),
             error_count=ledger.error_count,
             errors=ledger.errors,
-            warnings=[*self.warnings, *self._cautions(state)],
+            inconclusive=inconclusive,
+            warnings=[*self.warnings, *self._cautions(), *filter(None, [inconclusive])],
             notes=[
                 *self.notes,
                 *(f"{h.simulator.name}: {r.reason}" for h in hunts for r in h.adaptive.rises),
@@ -212,6 +218,7 @@ class Session:
             tuning=self.tuning.model_dump(mode="json") if self.tuning else None,
             settings=described(self.settings),
             versions=self._versions,
+            code=self.code,
             failures=failures,
             table=ledger.table,
             folder=self.folder.path if self.folder else None,
@@ -223,14 +230,14 @@ class Session:
             task=self.tasks[name],
             simulations=self.ledger.simulations[name],
             distinct_failures=sum(failure.scenario == name for failure in self.findings.failures),
-            uniform=_rate(*hunt.uniform),
+            uniform=FailureRate.among(hunt.uniform),
             lowest_robustness=hunt.lowest if math.isfinite(hunt.lowest) else None,
             convergence=hunt.convergence,
             batches=hunt.batches,
             adaptation=hunt.adaptive.summary().model_dump(mode="json"),
         )
 
-    def _cautions(self, state: str) -> list[str]:
+    def _cautions(self) -> list[str]:
         cautions, ledger = [], self.ledger
         total = sum(ledger.simulations.values())
         if ledger.error_count:
@@ -244,21 +251,26 @@ class Session:
                 f"the spec was undecided in {undecided:,} of {total:,} episodes, "
                 "which ended inside one of its windows"
             )
-        if self.tuning and not self.tuning.recommendation.good_enough:
-            cautions.append(self.tuning.recommendation.reason)
+        advice = self.tuning and self.tuning.recommendation
+        # A run's search checks the fidelity as it goes, so only evidence against it is worth a warning.
+        if advice and not advice.good_enough and (self.command == "tune" or not advice.unproven):
+            cautions.append(advice.reason)
         if lost := len(self.findings.not_reproduced):
             cautions.append(f"highway-env did not reproduce {lost} of the failures, which were left out")
-        if (
-            state == "finished"
-            and not len(self.findings)
-            and any(hunt.tally[UNCONFIRMED] for hunt in self.hunts)
-        ):
+        if not len(self.findings) and any(hunt.tally[UNCONFIRMED] for hunt in self.hunts):
             cautions.append("some violations were seen but not confirmed: give a larger budget")
         return cautions
 
-
-def _rate(failures: int, episodes: int, unjudged: int) -> Rate:
-    """Episodes whose escapes were not tried might yet be failures, so they widen the interval upwards."""
-    return Rate.of(failures, episodes).model_copy(
-        update={"high": Rate.of(failures + unjudged, episodes).high}
-    )
+    def _inconclusive(self, state: str) -> str | None:
+        """Why finding no failure would be no pass."""
+        for hunt in self.hunts if state == "finished" else ():
+            name, statuses = hunt.simulator.name, self.ledger.table.statuses(hunt.simulator.name)
+            if self.settings.count == "all":
+                statuses[Status.COUNTS] += statuses.pop(Status.BAD_START, 0)
+            rate = FailureRate.among(statuses)
+            if 2 * rate.total < statuses.total():
+                reason, number = max(rate.unjudged.items(), key=lambda pair: pair[1])
+                return f"{number:,} of {statuses.total():,} episodes of {name} were not judged: {reason}"
+            if hunt.uniform[Status.SUSPECT] and not len(self.findings):
+                return "the budget ran out before the escapes from some crashes were tried"
+        return None

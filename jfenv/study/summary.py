@@ -13,7 +13,8 @@ from jfenv.formats.result import PRESET, REPORT, Result
 from jfenv.formats.text import columns, counted
 from jfenv.sim.fidelity import parse_fidelity
 from jfenv.tuning.analysis.results import Analysis
-from jfenv.tuning.results import Comparison
+from jfenv.tuning.choice import recalls
+from jfenv.tuning.results import Comparison, Tuning
 
 MOST_ROWS, MOST_COLUMNS = 12, 4
 
@@ -21,13 +22,19 @@ MOST_ROWS, MOST_COLUMNS = 12, 4
 def headline(result: Result) -> str:
     who = result.driver.name if result.driver else "The black box"
     if not result.distinct_failures:
-        return f"{who}: no failure found in {counted(result.simulations, 'simulation')}."
+        if result.inconclusive:
+            return f"{who}: no verdict, as {result.inconclusive}."
+        return f"{who}: no failure found {_effort(result)}."
     kind = "violation" if result.settings.get("count") == "all" else "failure"
     found = counted(result.distinct_failures, f"distinct {kind}")
     if not result.driver:
-        return f"{who} violates its spec: {found} in {counted(result.simulations, 'simulation')}."
+        return f"{who} violates its spec: {found} {_effort(result)}."
     ways = counted(len({mode.mode for mode in result.modes}), "way")
     return f"{who} fails in {ways}: {found}, confirmed at the reference fidelity."
+
+
+def _effort(result: Result) -> str:
+    return f"in {counted(result.simulations, 'simulation')}" if result.state == "finished" else "so far"
 
 
 def summarize(result: Result) -> list[str]:
@@ -39,6 +46,7 @@ def summarize(result: Result) -> list[str]:
         lines += [headline(result), *_modes(result)]
     facts = [*_search(result), *_fidelity(result)]
     spent = f"{result.cost:,.0f} of {result.budget:,.0f} reference simulations"
+    spent = f"at least {spent}" if result.state == "running" else spent
     facts.append(["Cost", f"{spent}, for {counted(result.simulations, 'episode')} in {result.seconds:.0f} s"])
     return [*lines, "", *columns([*facts, *_next(result)], indent="")]
 
@@ -77,7 +85,7 @@ def _trials(result: Result) -> list[str]:
     if result.tuning is None:
         return []
     tuning = result.tuning
-    rows = [["the best for their cost", "cost", "loss", "recall", "precision"]]
+    rows = [["the best for their cost", "cost", "loss", "searched failures shown", "its own confirmed"]]
     for trial in (tuning["trials"][index] for index in tuning["pareto"]):
         rates = [f"{trial[name]['hits']} of {trial[name]['total']}" for name in ("recall", "precision")]
         rows.append(
@@ -87,11 +95,9 @@ def _trials(result: Result) -> list[str]:
 
 
 def _search(result: Result) -> list[list[str]]:
-    facts = []
-    if result.uniform.total:
-        facts.append(
-            ["Without search", f"{_share(result.uniform)} random episodes fail{_interval(result.uniform)}"]
-        )
+    rate = result.uniform
+    lines = [f"{_share(rate)} random episodes fail{_interval(rate)}"] * bool(rate.total) + rate.left_out
+    facts = [["" if index else "Without search", line] for index, line in enumerate(lines)]
     clean = [name for name, scenario in result.scenarios.items() if not scenario.distinct_failures]
     if result.command != "tune":
         for name in clean if len(result.scenarios) > 1 or not result.distinct_failures else ():
@@ -116,12 +122,16 @@ def _fidelity(result: Result) -> list[list[str]]:
         ["Tuned fidelity" if result.tuning else "Fidelity", f"{_named(result, result.fidelity)} ({price})"]
     ]
     facts += [["", f"for {name}: {_named(result, own)}"] for name, own in result.fidelities.items()]
-    for unseen, where in ((False, "new episodes"), (True, "")):
-        checks = [c for c in (result.tuning or {}).get("validation", []) if c["unseen_scenario"] == unseen]
-        recall = Rate.of(*(sum(check["recall"][part] for check in checks) for part in ("hits", "total")))
-        if recall.total:
-            place = where or f"{checks[0]['scenario']}, which tuning did not see"
-            facts.append(["", f"shows {_share(recall)} reference failures on {place}{_interval(recall)}"])
+    checks = Tuning.model_validate(result.tuning).validation if result.tuning else []
+    for unseen in (False, True):
+        for fidelity, names, recall in recalls(
+            [check for check in checks if check.unseen_scenario == unseen]
+        ):
+            if recall.total:
+                where = ", ".join(names) + ", which tuning did not see" * unseen
+                shows = f"shows {_share(recall)} reference failures{_interval(recall)}"
+                facts.append(["Recall", f"{_named(result, fidelity)} {shows}"])
+                facts.append(["", f"in random episodes of {where}"])
     return facts
 
 
@@ -142,20 +152,26 @@ def summarize_comparison(comparison: Comparison) -> list[str]:
     def share(rate: Rate) -> str:
         return "-" if rate.value is None else f"{rate.value:.0%} ({rate.low:.0%}-{rate.high:.0%})"
 
-    rows = [["fidelity", "cost", "median error, m²", "recall", "precision"]]
+    rows = [["fidelity", "cost", "median error, m²", "recall", "precision", "searched failures shown"]]
     rows += [
-        [r.name, f"{r.cost:.3f}", f"{r.median_mse:.3g}", share(r.recall), share(r.precision)]
+        [
+            r.name,
+            f"{r.cost:.3f}",
+            f"{r.median_mse:.3g}",
+            share(r.recall),
+            share(r.precision),
+            _share(r.searched),
+        ]
         for r in comparison.rows
     ]
-    failed = [failed for cases in comparison.cases.values() for failed in cases.failed]
     return [
-        f"On {len(failed):,} episodes near failure, of which {sum(failed):,} fail at the reference:",
+        *columns(rows, right=(1, 2, 3, 4, 5)),
         "",
-        *columns(rows, right=(1, 2, 3, 4)),
-        "",
-        "Recall is the share of those failures that a fidelity shows, and precision the share of its own",
-        "that the reference confirms, with 95% intervals. Under fresh sensor noise, the reference itself",
-        f"shows {share(comparison.reference_recall)} of them.",
+        f"Random episodes gave {counted(comparison.rows[0].recall.total, 'failure')} at the reference. "
+        "Recall is the share that a fidelity shows.",
+        "Precision is the share of its own that the reference confirms. Brackets give 95% intervals.",
+        f"Under fresh sensor noise, the reference's own recall is {share(comparison.reference_recall)}.",
+        "The error and the last column are on failures and near misses that a search found.",
     ]
 
 

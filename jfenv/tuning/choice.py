@@ -1,7 +1,7 @@
 """Which of the fidelities tried to recommend."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -71,35 +71,51 @@ def recommend(
             own[name] = single.fidelity
         evidence.append(single if name in own else common)
     checks = [check for check in validation if not check.unseen_scenario]
-    good_enough, reason = _judge(shared, [*evidence, *checks], checks, loss, max_cost)
-    return Recommendation(fidelity=shared.fidelity, fidelities=own, good_enough=good_enough, reason=reason)
+    doubt, unproven = _doubt(shared, evidence, checks, loss, max_cost)
+    merit = f"is the cheapest setting tried that shows {RECALL:.0%} of the failures that it was tuned on"
+    if not (loss == "default" and trusted(shared)):
+        least = "trajectory error" if loss == "mse" else "loss, to within chance,"
+        merit = f"has the lowest {least} of the settings tried"
+    return Recommendation(
+        fidelity=shared.fidelity,
+        fidelities=own,
+        good_enough=doubt is None,
+        unproven=unproven,
+        reason=f"{describe(shared.fidelity)} {merit}{f', but {doubt}' if doubt else ''}.",
+    )
 
 
-def _judge(
-    choice: Trial, evidence: Sequence[Agreement], checks: Sequence[Validation], loss: Loss, max_cost: float
-) -> tuple[bool, str]:
-    """Whether the choice is good enough, and the sentence that says why."""
-    recall = Rate.pooled([e.recall for e in evidence])
-    precision = Rate.pooled([e.precision for e in evidence])
-    cheapest = loss == "default" and trusted(choice)
-    merit = f"is the cheapest setting tried that finds {RECALL:.0%} of the reference's failures"
-    if not cheapest:
-        merit = "has the lowest " + ("trajectory error" if loss == "mse" else "loss, to within chance,")
-        merit += " of the settings tried"
-    claim = f"{describe(choice.fidelity)} {merit}"
-    nothing = f"No setting tried under the cap of {max_cost:g} is good enough"
-    if choice.errors == choice.episodes:
-        return False, f"{nothing}: each gave only errors."
+def recalls(checks: Sequence[Validation]) -> list[tuple[dict[str, Any], list[str], Rate]]:
+    """Each fidelity that was validated, the scenarios that it was validated on, and its recall over them."""
+    groups: dict[str, list[Validation]] = {}
     for check in checks:
-        if check.recall.high < GOOD_RECALL:
-            found = f"its recall on new {check.scenario} episodes is {check.recall}"
-            return False, f"{claim}, but is not good enough: {found}."
-    if recall.value is None:
-        if loss == "mse":
-            return True, f"{claim}."
-        return False, f"{claim}, but its recall is unknown: the reference showed no failure."
-    if recall.value < GOOD_RECALL or recall.high < RECALL or (precision.value or 0) < PRECISION:
-        return False, f"{nothing}: {claim}, but recall is {recall} and precision is {precision}."
-    if loss == "default" and recall.low < RECALL_FLOOR:
-        return False, f"{claim}, but too few failures were seen to trust it: recall is {recall}."
-    return True, f"{claim}."
+        groups.setdefault(repr(check.fidelity), []).append(check)
+    return [
+        (same[0].fidelity, [check.scenario for check in same], Rate.pooled([check.recall for check in same]))
+        for same in groups.values()
+    ]
+
+
+def _doubt(
+    choice: Trial, evidence: Sequence[Agreement], checks: Sequence[Validation], loss: Loss, max_cost: float
+) -> tuple[str | None, bool]:
+    """What keeps the choice from being good enough, and whether that is only a lack of evidence."""
+    nothing = f"no setting tried under the cap of {max_cost:g} is good enough"
+    if choice.errors == choice.episodes:
+        return f"{nothing}: each gave only errors", False
+    shown = Rate.pooled([e.recall for e in evidence])
+    precision = Rate.pooled([e.precision for e in (*evidence, *checks)])
+    if shown.total and (shown.high < RECALL or shown.hits < GOOD_RECALL * shown.total):
+        return f"{nothing}: it shows {shown.hits} of the {shown.total} failures that it was tuned on", False
+    if precision.hits < PRECISION * precision.total:
+        return f"{nothing}: the reference confirms {precision.hits} of its {precision.total} failures", False
+    measured = [(", ".join(names), recall) for _, names, recall in recalls(checks)]
+    for where, recall in (*measured, *((check.scenario, check.recall) for check in checks)):
+        if recall.high < GOOD_RECALL:
+            return f"is not good enough: its recall on random episodes of {where} is {recall}", False
+    if loss == "default" and not any(recall.total for _, recall in measured):
+        return "its recall is unknown: no random episode failed at the reference", True
+    for where, recall in measured if loss == "default" else ():
+        if recall.low < RECALL_FLOOR:
+            return f"the budget was too small to be sure of it: its recall on {where} is {recall}", True
+    return None, False

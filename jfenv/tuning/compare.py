@@ -1,77 +1,100 @@
 """Fidelities held against the reference on given episodes: side by side, or as a tuned one's validation."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from jfenv.errors import InputError
 from jfenv.formats.rate import Rate
 from jfenv.simulators.protocol import Setting
-from jfenv.tuning.loss import agreement, breakdown, pair, replay, worst_mse
+from jfenv.tuning.loss import agreement, breakdown, pair, rates, replay, worst_mse
 from jfenv.tuning.results import Cases, Compared, Comparison, Interval, Loss, Validation
 from jfenv.tuning.samples import Sample, blamed, reseeded, within
 
 
 def compare(
-    samples: Sequence[Sample],
-    fidelities: Mapping[str, Setting],
+    searched: Sequence[Sample],
+    drawn: Sequence[Sample],
+    fidelities: Mapping[str, Mapping[str, Setting]],
     allowance: float = math.inf,
     *,
     loss: Loss = "default",
     seed: int = 0,
 ) -> Comparison:
-    """Cost, trajectory error, recall and precision of each named fidelity, on one sample a scenario."""
-    samples = [sample.usable() for sample in samples]
-    kept = within(samples, [_prices(sample, list(fidelities.values())) for sample in samples], allowance)
-    cases = {sample.simulator.name: sample for sample in kept if len(sample)}
+    """Cost, trajectory error, recall and precision of named fidelities, each of which is given by scenario.
+
+    `searched` has episodes near failure, for the errors and the misses. `drawn` has uniform ones, whose
+    failures stand for the scenario's own. Each has one sample a scenario.
+    """
+    samples = [sample.usable() for sample in (*searched, *drawn)]
+    prices = [
+        _prices(sample, [by[sample.simulator.name] for by in fidelities.values()], place >= len(searched))
+        for place, sample in enumerate(samples)
+    ]
+    kept = within(samples, prices, allowance)
+    cases = {sample.simulator.name: sample for sample in kept[: len(searched)] if len(sample)}
     if not cases:
         raise InputError("nothing to compare: the budget covers no episode, or none gave a result")
-    tables = {name: {n: _replay(s, f) for n, s in cases.items()} for name, f in fidelities.items()}
-    every = [table for row in tables.values() for table in row.values()]
-    worst = worst_mse(every)
-    rows = [
-        Compared(
-            name=name,
-            **breakdown(f, {n: s.simulator.cost(f) for n, s in cases.items()}, tables[name], loss, worst),
-            missed={n: np.flatnonzero(t["failure"] & ~t["shown"]).tolist() for n, t in tables[name].items()},
-            spurious={n: np.flatnonzero(t["shown"] & ~t["true"]).tolist() for n, t in tables[name].items()},
-        )
-        for name, f in fidelities.items()
-    ]
-    own = _own_recall(list(cases.values()), seed)
-    return Comparison(
-        rows=rows,
-        cases={
-            name: Cases(
-                params={k: v.tolist() for k, v in s.episodes.params.items()},
-                failed=s.reference.failed.tolist(),
+    drawn = [sample for sample in kept[len(searched) :] if len(sample)]
+    tables = {name: {n: _replay(s, by[n]) for n, s in cases.items()} for name, by in fidelities.items()}
+    worst = worst_mse(table for row in tables.values() for table in row.values())
+    rows, own = [], _own_recall(drawn, np.random.default_rng([seed, 5]))
+    spent = float(own.total)
+    for name, by in fidelities.items():
+        costs = {n: s.simulator.cost(by[n]) for n, s in cases.items()}
+        near = breakdown(by[max(costs, key=costs.__getitem__)], costs, tables[name], loss, worst)
+        fair = {s.simulator.name: _replay(s, by[s.simulator.name]) for s in drawn}
+        spent += sum(table["cost"].sum() for table in (*tables[name].values(), *fair.values()))
+        each = {
+            n: part.model_copy(update={"fidelity": dict(by[n]), **rates([fair[n]] if n in fair else [])})
+            for n, part in near["scenarios"].items()
+        }
+        near |= rates(fair.values()) | {"scenarios": each, "searched": near["recall"]}
+        rows.append(
+            Compared(
+                name=name,
+                **near,
+                missed={
+                    n: np.flatnonzero(t["failure"] & ~t["shown"]).tolist() for n, t in tables[name].items()
+                },
+                spurious={
+                    n: np.flatnonzero(t["shown"] & ~t["true"]).tolist() for n, t in tables[name].items()
+                },
             )
-            for name, s in cases.items()
-        },
-        reference_recall=own,
-        cost=sum(table["cost"].sum() for table in every) + own.total,
-    )
+        )
+    shown = {
+        name: Cases(
+            params={k: v.tolist() for k, v in s.episodes.params.items()}, failed=s.reference.failed.tolist()
+        )
+        for name, s in cases.items()
+    }
+    return Comparison(rows=rows, cases=shown, reference_recall=own, cost=spent)
 
 
 def validate(
-    samples: Sequence[Sample],
-    fidelities: Sequence[Setting],
-    unseen: Sequence[bool],
-    allowance: float,
+    samples: Iterable[Sample],
+    fidelity_of: Callable[[str], Setting],
+    tuned: Container[str],
+    left: Callable[[], float],
     *,
     loss: Loss,
     seed: int,
 ) -> tuple[list[Validation], float]:
-    """Each sample at its fidelity, and what that cost."""
-    samples = [sample.usable() for sample in samples]
-    kept = within(samples, [_prices(s, [f]) for s, f in zip(samples, fidelities, strict=True)], allowance)
-    results, spent = [], 0.0
-    for sample, fidelity, new in zip(kept, fidelities, unseen, strict=True):
-        if not len(sample):
-            continue
-        table, own = _replay(sample, fidelity), _own_recall([sample], seed)
-        score = agreement(fidelity, sample.simulator.cost(fidelity), [table], loss, worst_mse([table]))
+    """Each scenario's samples at its fidelity, and what that cost. Only one sample is held at a time."""
+    parts: dict[str, list[tuple[np.ndarray, Rate, float]]] = {}
+    spent, rng = 0.0, np.random.default_rng([seed, 5])
+    for sample in map(Sample.usable, samples):
+        fidelity = fidelity_of(sample.simulator.name)
+        [sample] = within([sample], [_prices(sample, [fidelity])], left())
+        if len(sample):
+            table, own = _replay(sample, fidelity), _own_recall([sample], rng)
+            parts.setdefault(sample.simulator.name, []).append((table, own, sample.simulator.cost(fidelity)))
+            spent += table["cost"].sum() + own.total
+    results = []
+    for name, found in parts.items():
+        tables, owns, costs = zip(*found, strict=True)
+        score = agreement(fidelity_of(name), costs[0], [np.concatenate(tables)], loss, worst_mse(tables))
         recall, gain = score.recall, None
         if recall.value is not None and score.cost:
             gain = Interval(
@@ -80,21 +103,21 @@ def validate(
         results.append(
             Validation(
                 **dict(score),
-                scenario=sample.simulator.name,
-                unseen_scenario=new,
+                scenario=name,
+                unseen_scenario=name not in tuned,
                 effective_speedup=gain,
-                reference_recall=own,
+                reference_recall=Rate.pooled(owns),
             )
         )
-        spent += table["cost"].sum() + own.total
     return results, float(spent)
 
 
-def _prices(sample: Sample, fidelities: Sequence[Setting]) -> np.ndarray:
+def _prices(sample: Sample, fidelities: Sequence[Setting], fresh: bool = True) -> np.ndarray:
     """Each row at every fidelity, and each failure once more at the reference, under fresh noise."""
     simulator = sample.simulator
     return (
-        sum(simulator.cost(f) for f in fidelities if f != simulator.reference) + 1.0 * sample.reference.failed
+        sum(simulator.cost(f) for f in fidelities if f != simulator.reference)
+        + float(fresh) * sample.reference.failed
     )
 
 
@@ -106,9 +129,8 @@ def _replay(sample: Sample, fidelity: Setting) -> np.ndarray:
     return table
 
 
-def _own_recall(samples: Sequence[Sample], seed: int) -> Rate:
+def _own_recall(samples: Sequence[Sample], rng: np.random.Generator) -> Rate:
     """How many of its own failures the reference shows again under fresh noise."""
-    rng = np.random.default_rng([seed, 5])
     hits = total = 0
     for sample in samples:
         failures = sample.episodes[sample.reference.failed]

@@ -112,9 +112,17 @@ def agreement(
         loss=squared.mean() if loss == "mse" else float(np.mean([default_loss(t) for t in scenarios])),
         mse=squared.mean(),
         median_mse=float(np.median(squared)),
-        recall=Rate.of(pairs["shown"][pairs["failure"]].sum(), pairs["failure"].sum()),
-        precision=Rate.of(pairs["true"][pairs["shown"]].sum(), pairs["shown"].sum()),
+        **rates(scenarios),
     )
+
+
+def rates(tables: Iterable[np.ndarray]) -> dict[str, Any]:
+    """`recall` and `precision`."""
+    pairs = np.concatenate([np.zeros(0, PAIR), *tables])
+    return {
+        "recall": Rate.of(pairs["shown"][pairs["failure"]].sum(), pairs["failure"].sum()),
+        "precision": Rate.of(pairs["true"][pairs["shown"]].sum(), pairs["shown"].sum()),
+    }
 
 
 def breakdown(

@@ -49,6 +49,10 @@ class Recommendation(Record):
     fidelities: dict[str, dict[str, Any]]  # only the scenarios where another choice pays
     good_enough: bool  # False when no setting under the cap was shown to find the reference's failures
     reason: str  # one sentence for the user
+    unproven: bool = False  # nothing speaks against it, but too few failures were seen
+
+    def fidelity_of(self, scenario: str) -> dict[str, Any]:
+        return self.fidelities.get(scenario, self.fidelity)
 
 
 class KnobView(Record):
@@ -64,7 +68,7 @@ class KnobView(Record):
 
 
 class Validation(Agreement):
-    """A fidelity on episodes of one scenario that tuning did not see."""
+    """A fidelity on uniformly drawn episodes of one scenario, which tuning did not see."""
 
     scenario: str
     unseen_scenario: bool
@@ -89,9 +93,10 @@ class Tuning(Record):
 
 
 class Compared(Agreement):
-    """One row of a comparison."""
+    """One row of a comparison. `recall` and `precision` are on uniformly drawn episodes."""
 
     name: str
+    searched: Rate  # of the failures that a search found at the reference, those that it shows
     scenarios: dict[str, Agreement]
     # By scenario, as rows of its sample:
     missed: dict[str, list[int]]  # the reference's failures that this fidelity does not show

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -169,13 +169,13 @@ class Tuner:
             allowed = list(itertools.compress(allowed, keep))
         return choice.recommend(allowed, self.loss, self.max_cost, self._validation)
 
-    def validate(self, samples: Sequence[Sample], allowance: float = math.inf) -> list[Validation]:
+    def validate(
+        self, samples: Iterable[Sample], left: Callable[[], float] = lambda: math.inf
+    ) -> list[Validation]:
         """The recommendation on episodes that tuning did not see, of its own scenarios or of others."""
-        advice = self.recommend()
-        names = [sample.simulator.name for sample in samples]
-        fidelities = [advice.fidelities.get(name, advice.fidelity) for name in names]
-        unseen = [name not in self.simulators for name in names]
-        results, cost = validate(samples, fidelities, unseen, allowance, loss=self.loss, seed=self.seed)
+        results, cost = validate(
+            samples, self.recommend().fidelity_of, self.simulators, left, loss=self.loss, seed=self.seed
+        )
         self._validation += results
         self.spent += cost
         return results

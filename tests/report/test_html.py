@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import jfenv
-from jfenv.formats.rate import Rate
+from jfenv.formats.rate import FailureRate, Rate
 from jfenv.formats.result import Mode, Result, ScenarioResult
 from jfenv.report import words
 from jfenv.report.html import counterexample_html, result_html, write_report
@@ -32,7 +32,7 @@ def result_of(case, **changes):
         "counterexamples": [case],
         "failures": [case],
         "rejected": {"no escape found": 17},
-        "uniform": Rate.of(2, 50),
+        "uniform": FailureRate.of(2, 50),
         "driver": case.task.driver,
         "scenarios": {case.scenario: ScenarioResult(task=case.task, distinct_failures=1)},
     }
@@ -130,11 +130,11 @@ def test_a_run_that_found_nothing_does_not_say_safe(tmp_path):
         "modes": [],
         "counterexamples": [],
         "failures": [],
-        "uniform": Rate.of(0, 50),
+        "uniform": FailureRate.of(0, 50),
     }
     write_report(result_of(counterexample(), state="interrupted", **nothing), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "no failure found in 600 simulations" in page and "Under 7.1%" in page and "not finished" in page
+    assert "no failure found so far" in page and "Under 7.1%" in page and "not finished" in page
     assert not re.search(r"\bsafe\b", page)
 
 
@@ -151,7 +151,7 @@ def test_the_folder_alone_gives_the_same_report(visit, box_run, tmp_path):
 def test_the_study_file_gives_the_runs_settings():
     given = {
         "scenario": ["cut-in"],
-        "spec": 'always(ttc > 1)\n"é"',
+        "spec": {'"é"': "always(ttc\n> 1)"},
         "parameters": {"gap": [10, 30], "cut-in.speed": 20},
         "fidelity": {"hz": 20, "model": "dynamic"},
         "budget": 1e5,
@@ -170,10 +170,9 @@ def test_a_percentage_never_rounds_to_none_or_all(share, text):
 
 
 @pytest.mark.parametrize(("total", "answer"), [(2, "Too early to say"), (40, "It shows 100%")])
-def test_trust_in_the_cheap_simulator_needs_enough_failures(tmp_path, total, answer):
-    case = counterexample()
-    shown = Rate.of(total, total).as_dict()
-    adaptation = {"recall": shown, "precision": shown, "reference_share": 0.1}
-    scenarios = {case.scenario: ScenarioResult(task=case.task, adaptation=adaptation)}
-    write_report(result_of(case, scenarios=scenarios, counterexamples=[]), tmp_path / "report.html")
+def test_trust_in_the_cheap_simulator_needs_enough_failures(box_run, tmp_path, total, answer):
+    [check] = box_run.tuning["validation"]
+    other = check | {"fidelity": {"hz": 1}, "recall": Rate.of(0, 50).as_dict()}
+    tuning = box_run.tuning | {"validation": [check | {"recall": Rate.of(total, total).as_dict()}, other]}
+    write_report(box_run.model_copy(update={"tuning": tuning}), tmp_path / "report.html")
     assert answer in (tmp_path / "report.html").read_text()

@@ -48,7 +48,7 @@ def box(simulate=coast, knobs=False):
 def outcome(result):
     """All of a result that a seed decides."""
     whole = result.as_dict()
-    del whole["seconds"], whole["settings"]
+    del whole["seconds"], whole["settings"], whole["code"]
     cases = [case.as_dict() | {"run_folder": None} for case in result.counterexamples]
     return whole, cases, [failure.as_dict() for failure in result.failures], result.episodes.to_csv()
 

@@ -36,7 +36,7 @@ def test_ctrl_c_leaves_a_readable_run_that_resumes_without_simulating_twice(tmp_
     assert partial.state == stop.value.result.state == "interrupted"
     assert partial.counterexamples and 100 < len(partial.episodes) <= 150
     assert outcome(falsify(box(after, knobs=True), out=tmp_path, resume=True)) == outcome(unbroken)
-    assert before.calls + after.calls == whole.calls
+    assert before.calls + after.calls[1:] == whole.calls  # the first sees that the last failure still fails
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "counterexamples",
         "episodes.csv",
@@ -48,11 +48,12 @@ def test_ctrl_c_leaves_a_readable_run_that_resumes_without_simulating_twice(tmp_
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_run_killed_at_twenty_random_moments_ends_as_an_unbroken_one(tmp_path):
     def slow(*arguments):
-        time.sleep(0.002)
+        time.sleep(0.002 * (os.getpid() != parent))
         return coast(*arguments)
 
+    parent = os.getpid()
     options = {"budget": 150, "failures": 10}  # each failure is saved as soon as it is confirmed
-    unbroken, moments, kept = falsify(box(knobs=True), **options), random.Random(0), {}
+    unbroken, moments, kept = falsify(box(slow, knobs=True), **options), random.Random(0), {}
     for _ in range(20):
         if not (child := os.fork()):
             try:
@@ -66,7 +67,7 @@ def test_a_run_killed_at_twenty_random_moments_ends_as_an_unbroken_one(tmp_path)
         kept = saved(tmp_path)
         if kept:
             assert len(jfenv.load(tmp_path).counterexamples) == len(kept)
-    falsify(box(knobs=True), out=tmp_path, resume=True, **options)
+    falsify(box(slow, knobs=True), out=tmp_path, resume=True, **options)
     assert kept and saved(tmp_path).items() >= kept.items()
     assert outcome(jfenv.load(tmp_path)) == outcome(unbroken)
 
@@ -89,14 +90,12 @@ def test_a_full_disk_gives_status_3_and_harms_nothing(tmp_path, monkeypatch, cap
         assert invoke(command) == 3
     assert capsys.readouterr().err.endswith("No space left on device\n")
     assert saved(tmp_path / "run") == kept and not list(tmp_path.rglob("*.part"))
-    assert (
-        outcome(falsify(boxes.plain, out=tmp_path / "run", resume=True))[2]
-        == outcome(falsify(boxes.plain))[2]
-    )
+    resumed = falsify(f"{boxes.__file__}:plain", out=tmp_path / "run", resume=True)
+    assert outcome(resumed)[2] == outcome(falsify(boxes.plain))[2]
 
 
 def test_a_run_is_neither_overwritten_nor_resumed_as_another(tmp_path):
-    first = falsify(box(), out=tmp_path)
+    first = falsify(box(Counting()), out=tmp_path)
     files = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     with pytest.raises(jfenv.InputError, match="already holds a run"):
         falsify(box(), out=tmp_path)

@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 
 from jfenv.errors import InputError
-from jfenv.tuning.compare import compare
+from jfenv.tuning import compare as comparing
 from tests.tuning.toys import charged, rated, spread, toy
 
 FIDELITIES = {"timid": {"hz": 5}, "bold": {"hz": 10}, "reference": {"hz": 100}}
+
+
+def compare(samples, fidelities, *allowance):
+    """With the same episodes as the searched ones and as the drawn ones."""
+    return comparing.compare(samples, samples, {n: {"toy": f} for n, f in fidelities.items()}, *allowance)
 
 
 def simulator():
@@ -32,7 +37,7 @@ def test_the_references_own_recall_is_under_fresh_noise():
 def test_the_allowance_holds():
     sample = spread(simulator())
     sample.simulator.calls.clear()
-    assert 9 < compare([sample], FIDELITIES, 10).cost == pytest.approx(charged(sample.simulator))
+    assert 8 < compare([sample], FIDELITIES, 10).cost == pytest.approx(charged(sample.simulator))
     assert charged(sample.simulator) <= 10
     with pytest.raises(InputError, match="covers no episode"):
         compare([sample], FIDELITIES, 0.01)

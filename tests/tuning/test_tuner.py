@@ -45,7 +45,10 @@ def test_a_seed_gives_one_result_that_survives_json_and_no_global_state_moves():
 
 
 def test_the_cheapest_setting_that_recalls_is_recommended_and_the_front_is_ordered():
-    result = tuned(rated(lambda hz: 0.1 / hz if hz >= 10 else 0.2)).result()
+    tuner = tuned(simulator := rated(lambda hz: 0.1 / hz if hz >= 10 else 0.2))
+    assert tuner.recommend().unproven
+    tuner.validate([spread(simulator, 200)])
+    result = tuner.result()
     assert result.recommendation.fidelity == {"hz": 10}
     assert result.recommendation.good_enough
     assert result.converged
@@ -56,7 +59,7 @@ def test_the_cheapest_setting_that_recalls_is_recommended_and_the_front_is_order
 
 
 @pytest.mark.parametrize(
-    ("bias", "n", "words"), [(0.2, 80, "good enough"), (-1, 80, "good enough"), (0, 8, "too few")]
+    ("bias", "n", "words"), [(0.2, 80, "good enough"), (-1, 80, "good enough"), (0, 8, "recall is unknown")]
 )
 def test_it_says_when_nothing_under_the_cap_can_be_trusted(bias, n, words):
     advice = tuned(rated(lambda hz: bias), n=n).recommend()
@@ -102,7 +105,7 @@ def test_every_episode_is_charged_and_no_allowance_is_exceeded(allowance):
     for call in (
         lambda: tuner.tune(5, allowance),
         lambda: tuner.add(sample, allowance),
-        lambda: tuner.validate([sample], allowance),
+        lambda: tuner.validate([sample], lambda: allowance),
     ):
         before = tuner.spent
         call()

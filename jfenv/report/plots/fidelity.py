@@ -79,10 +79,10 @@ def _front(tuning: Tuning, axes: Axes) -> None:
 def _recall(tuning: Tuning, axes: Axes) -> None:
     if not any(trial.recall.total for trial in tuning.trials):
         return nothing(axes, "there was no failure to look for")
-    recalls = [trial.recall for trial in tuning.trials]
-    rates(axes, [trial.cost for trial in tuning.trials], recalls, color=colours.DRIVER, label="95% interval")
-    axes.set_ylabel("recall")
-    return _cost_axis(tuning, [recall.value for recall in recalls], axes)
+    shown = [trial.recall.value or 0.0 for trial in tuning.trials]
+    axes.plot([trial.cost for trial in tuning.trials], shown, "o", color=colours.DRIVER)
+    axes.set(ylabel="share of the searched failures", ylim=(-0.03, 1.03))
+    return _cost_axis(tuning, shown, axes)
 
 
 def _cost_axis(tuning: Tuning, values: Any, axes: Axes) -> None:

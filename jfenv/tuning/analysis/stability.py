@@ -12,7 +12,6 @@ from jfenv.tuning.analysis.results import Stability, Survival
 from jfenv.tuning.results import Trial, Tuning
 from jfenv.tuning.samples import Sample, blamed, near_boundary, reseeded
 from jfenv.tuning.tuner import Tuner
-from jfenv.verdicts.verdict import Status
 
 SMALL_CHANGE = 0.01  # standard deviation, as a share of each parameter's range
 REPEATS = 40
@@ -33,7 +32,7 @@ def survival(
     for changed in (reseeded(copies, rng), nudged(simulator, copies, SMALL_CHANGE, rng)[0]):
         outcomes = simulator.simulate(changed, simulator.reference)
         hits = blamed(outcomes).reshape(-1, repeats).sum(axis=1)
-        answered = (outcomes.status != Status.ERROR).reshape(-1, repeats).sum(axis=1)
+        answered = outcomes.judged.reshape(-1, repeats).sum(axis=1)
         rates.append([Rate.of(*counts) for counts in zip(hits, answered, strict=True)])
     return [
         Survival(scenario=simulator.name, index=index, fresh_noise=noise, small_changes=changes)
