@@ -10,18 +10,20 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from jfenv.envs import register
+from jfenv.envs.fixed import Fixed, unchangeable
 from jfenv.envs.seat import RENDER_MODES, Seat, overwrite, row
 from jfenv.errors import unknown
 
 
-class Sb3VecEnv(VecEnv):
+class Sb3VecEnv(Fixed, VecEnv):
     """An env that ends is reset in the same step. Only then has it an `info`, with Monitor's `episode`."""
 
     def __init__(self, seat: Seat) -> None:
-        self.seat, self.render_mode = seat, seat.render_mode
+        self.render_mode = seat.render_mode
         super().__init__(seat.n, seat.observation_space, seat.action_space)
         self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": seat.rate}
         self._returns, self._lengths, self._began = np.zeros(seat.n), np.zeros(seat.n, int), time.time()
+        self.seat = seat
 
     def reset(self) -> Any:
         seat = self.seat
@@ -70,10 +72,12 @@ class Sb3VecEnv(VecEnv):
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self, attr_name, value)
+        raise unchangeable(attr_name)
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
-        raise AttributeError(f"a batch has no separate envs on which to call {method_name}")
+        raise AttributeError(
+            f"a batch has no separate envs on which to call {method_name}: give options to make_sb3_env"
+        )
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -1,9 +1,9 @@
 """What the single env, the vector env and the SB3 adapter need of either seat."""
 
 import inspect
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -64,12 +64,17 @@ class Seat(ABC):
         self.played[slots] += 1
 
     def checked(self, actions: Any) -> np.ndarray:
-        """One valid action for each env."""
-        space, actions = self.action_space, np.asarray(actions)
+        """One valid action for each env. Only axes of length 1 may be added or left out."""
+        space = self.action_space
         shape = (self.n, *(space.shape or ()))
-        if actions.size != math.prod(shape) or actions.dtype.kind not in "iuf":
+        try:
+            actions = np.asarray(actions)
+        except ValueError:
+            raise InputError(f"actions must be an array of shape {shape}, not ragged") from None
+        if actions.squeeze().shape != self._squeezed or actions.dtype.kind not in "iuf":
             raise InputError(
-                f"each of {self.n} envs takes an action from {space}, not {actions.shape} of {actions.dtype}"
+                f"actions must be numbers of shape {shape[self.n == 1 :]}, from {space} for each env, "
+                f"not {actions.shape} of {actions.dtype}"
             )
         actions = actions.reshape(shape)
         if isinstance(space, spaces.Discrete):
@@ -79,6 +84,10 @@ class Seat(ABC):
         if not np.isfinite(actions).all():
             raise InputError("actions must be finite")
         return actions
+
+    @cached_property
+    def _squeezed(self) -> tuple[int, ...]:
+        return tuple(size for size in (self.n, *(self.action_space.shape or ())) if size != 1)
 
     def render(self, slot: int) -> np.ndarray | None:
         if self.render_mode is None:

@@ -7,17 +7,19 @@ import numpy as np
 
 from jfenv.envs.adversary_seat import AdversarySeat
 from jfenv.envs.driver_seat import DriverSeat
+from jfenv.envs.fixed import Fixed
 from jfenv.envs.seat import RENDER_MODES, Seat, row
 
 
-class SingleEnv(gymnasium.Env):
+class SingleEnv(Fixed, gymnasium.Env):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 5}  # noqa: RUF012 (Gymnasium's own attribute)
 
     def __init__(self, seat: Seat) -> None:
-        self.seat, self.render_mode = seat, seat.render_mode
+        self.render_mode = seat.render_mode
         self.observation_space, self.action_space = seat.observation_space, seat.action_space
         self.metadata = self.metadata | {"render_fps": seat.rate}
         self.fidelity, self.scenario = seat.engine.setup.fidelity, seat.engine.setup.scenario
+        self.seat = seat
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
@@ -29,6 +31,11 @@ class SingleEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         reward, terminated, truncated = self.seat.step(self.seat.checked(action))
         return self._observe(), reward.item(), terminated.item(), truncated.item(), row(self.seat.infos(), 0)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Where `set_attr` on Gymnasium's own vector envs ends up."""
+        self._refuse(name, value)
+        return super().set_wrapper_attr(name, value, force=force)
 
     def render(self) -> Any:
         return self.seat.render(0)

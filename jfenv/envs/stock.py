@@ -1,8 +1,10 @@
 """Fidelity knobs on any highway-env env, which keeps its own traffic, contact and rewards."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -24,6 +26,8 @@ from jfenv.sim.kernels.observations import read_sensor
 from jfenv.sim.kernels.records import CAR, GLIMPSE, RULES, WORLD
 from jfenv.sim.roads import RoadTable
 
+RATES = ("simulation_frequency", "policy_frequency")
+
 
 class WithFidelity(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """`with_fidelity(env, fidelity)`: the env at another rate, model, sensor noise and radius.
@@ -39,17 +43,28 @@ class WithFidelity(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             )
         gymnasium.utils.RecordConstructorArgs.__init__(self, fidelity=fidelity, sensor=sensor)
         super().__init__(env)
-        rate = Fraction(inner.config["policy_frequency"]).limit_denominator(100)
-        self.fidelity = parse_fidelity(fidelity).at_multiple_of(rate.numerator)
-        _check(inner, self.fidelity)
+        asked = parse_fidelity(fidelity)
+        _check(inner, asked.at_multiple_of(_decision_rate(inner).numerator))
         if not isinstance(inner, _Knobbed):
             inner.__class__ = _mixed(_Knobbed, inner.__class__)
             vars(inner)["stock_hz"] = inner.config["simulation_frequency"]
-        vars(inner).update(fidelity=self.fidelity, sensor=sensor or Sensor())
-        inner.config["simulation_frequency"] = int(self.fidelity.hz)
+        inner.sensor = sensor or Sensor()
+        inner.take(asked)
+
+    @property
+    def fidelity(self) -> Fidelity:
+        """As it is simulated, at a rate that fits the env's decisions."""
+        return self.env.get_wrapper_attr("fidelity")
 
 
 with_fidelity = WithFidelity
+
+
+def _decision_rate(env: Any) -> Fraction:
+    rate = env.config["policy_frequency"]
+    if not (isinstance(rate, Real) and 0.01 <= float(rate) <= 1000):
+        raise InputError(f"policy_frequency must be from 0.01 to 1000 Hz, not {rate!r}")
+    return Fraction(float(rate)).limit_denominator(100)
 
 
 def _check(env: Any, fidelity: Fidelity) -> None:
@@ -81,7 +96,21 @@ class _Knobbed(AbstractEnv):
     stock_hz: int
     _noise_seed, _episodes, _table = 0, 0, None
 
+    def take(self, asked: Fidelity) -> None:
+        """Run at this fidelity, at a rate that the decision rate divides."""
+        self.fidelity, self._asked = asked.at_multiple_of(_decision_rate(self).numerator), asked
+        self.config["simulation_frequency"] = int(self.fidelity.hz)
+        self._rates = {name: self.config[name] for name in RATES}
+
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> Any:
+        changes = (options or {}).get("config") or {}
+        self.configure(changes)
+        hz = self.config["simulation_frequency"]
+        if hz != self.fidelity.hz or "simulation_frequency" in changes:  # the later word wins
+            self.take(replace(self._asked, hz=hz))
+            self.stock_hz = hz
+        else:
+            self.take(self._asked)
         # The noise has its own stream: a draw from the env's would change its traffic.
         self._episodes = 0 if seed is not None else self._episodes + 1
         self._noise_seed, self._table = self.np_random_seed if seed is None else seed, None
@@ -102,6 +131,8 @@ class _Knobbed(AbstractEnv):
 
     def _simulate(self, action: Any = None) -> None:
         assert self.road
+        for name in (name for name, rate in self._rates.items() if self.config[name] != rate):
+            raise InputError(f"{name} was changed in the middle of an episode: reset the env first")
         if self._table is None and (self.fidelity.model == "point-mass" or self.fidelity.radius):
             self._table = RoadTable(self.road.network)
         for vehicle in self.road.vehicles:
@@ -109,7 +140,12 @@ class _Knobbed(AbstractEnv):
             nearest = min(np.linalg.norm(vehicle.position - own.position) for own in self.controlled_vehicles)
             coasting = nearest > (self.fidelity.radius or np.inf)
             vars(vehicle).update(model=self.fidelity.model, table=self._table, coasting=coasting)
-        super()._simulate(action)
+        # Stock floors the ratio of its rates, and in floats 5 // 0.2 is 24.
+        self.config["policy_frequency"] = _decision_rate(self)
+        try:
+            super()._simulate(action)
+        finally:
+            self.config.update(self._rates)
 
     def readings(self) -> tuple[list[Any], list[tuple[float, float, float]]]:
         """The other vehicles, and the (x, y, speed) that the sensor reads for each."""

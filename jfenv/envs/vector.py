@@ -8,26 +8,31 @@ from gymnasium.vector.utils import batch_space
 
 from jfenv.envs.adversary_seat import AdversarySeat
 from jfenv.envs.driver_seat import DriverSeat
+from jfenv.envs.fixed import Fixed
 from jfenv.envs.seat import RENDER_MODES, Seat
 from jfenv.errors import InputError
 
 
-class SeatVectorEnv(VectorEnv):
+class SeatVectorEnv(Fixed, VectorEnv):
     """An env that ends is reset by the next step, which ignores its action. Env i has the seed `seed + i`."""
 
     metadata = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(self, seat: Seat) -> None:
-        self.seat, self.num_envs, self.render_mode = seat, seat.n, seat.render_mode
+        self.num_envs, self.render_mode = seat.n, seat.render_mode
         self.metadata = self.metadata | {"render_fps": seat.rate}
         self.single_observation_space, self.single_action_space = seat.observation_space, seat.action_space
         self.observation_space = batch_space(seat.observation_space, seat.n)
         self.action_space = batch_space(seat.action_space, seat.n)
         self._ended, self._everyone = seat.slots, np.ones(seat.n, bool)
+        self.seat = seat
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         options = dict(options or {})
-        slots = self.seat.slots[options.pop("reset_mask", slice(None))]
+        mask = np.asarray(options.pop("reset_mask", self._everyone))
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise InputError(f"reset_mask must be {self.num_envs} booleans, not {mask.shape} of {mask.dtype}")
+        slots = self.seat.slots[mask]
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
             seed = [int(seed) + i for i in range(self.num_envs)]

@@ -99,3 +99,40 @@ def test_a_users_subclass_keeps_its_reward_and_can_be_copied():
 def test_a_knob_that_cannot_apply_is_refused(name, fidelity, message):
     with pytest.raises(jfenv.InputError, match=message):
         jfenv.with_fidelity(gym.make(name), fidelity)
+
+
+@pytest.mark.parametrize("through", ["options", "configure"])
+@pytest.mark.parametrize(
+    ("rates", "hz"),
+    [
+        ({"policy_frequency": 10}, 10),
+        ({"policy_frequency": 2}, 6),
+        ({"policy_frequency": 0.2}, 5),
+        ({"policy_frequency": 10, "simulation_frequency": 30}, 30),
+    ],
+)
+def test_a_step_covers_its_time_after_the_rates_are_reconfigured(rates, hz, through):
+    env = jfenv.with_fidelity(gym.make("highway-fast-v0", config={"vehicles_count": 0}), "low")
+    if through == "configure":
+        env.unwrapped.configure(rates)
+    for options in ({"config": rates} if through == "options" else None, None):
+        env.reset(seed=0, options=options)
+        before = positions(env)[0, 0]
+        env.step(1)
+        assert positions(env)[0, 0] - before == pytest.approx(25 / rates["policy_frequency"])
+        assert env.fidelity.hz == hz
+
+
+def test_rates_that_cannot_apply_are_refused():
+    def made(fidelity):
+        env = jfenv.with_fidelity(gym.make("highway-fast-v0", config=FEW), fidelity)
+        env.reset(seed=0)
+        return env
+
+    with pytest.raises(jfenv.InputError, match="use 10 or 20"):
+        made("hz=15").reset(options={"config": {"policy_frequency": 10}})
+    with pytest.raises(jfenv.InputError, match="hz=5 must be a multiple of 10"):
+        made("low").reset(options={"config": {"policy_frequency": 10, "simulation_frequency": 5}})
+    (env := made("low")).unwrapped.config["policy_frequency"] = 10
+    with pytest.raises(jfenv.InputError, match="reset the env first"):
+        env.step(1)
