@@ -8,6 +8,7 @@ import numpy as np
 
 from jfenv.errors import InputError
 from jfenv.stl import Spec
+from jfenv.stl.times import in_seconds, time_of
 
 Signals = dict[str, np.ndarray]
 
@@ -20,23 +21,29 @@ def read_signals(output: Any, spec: Spec) -> Signals:
     """The numeric entries of one call's output, `time` included, each with a value at every time."""
     if not hasattr(output, "keys"):  # a DataFrame will do
         raise Unusable(f"it returned {type(output).__name__}, not a dict of signals")
-    signals = {str(name): a for name, values in output.items() if (a := _numbers(values)) is not None}
+    entries = {str(name): values for name, values in output.items()}
+    if (time := time_of(output)) is not None:
+        entries["time"] = time
+    signals = {name: a for name, v in entries.items() if (a := _numbers(v, name == "time")) is not None}
     if not signals:
         raise Unusable(f"it returned no numeric signal: {output!r:.200}")
-    if "time" not in output and any(values.size > 1 for values in signals.values()):
+    if "time" not in entries and any(values.size > 1 for values in signals.values()):
         raise InputError("the black box returned no 'time': give the time of each sample, in seconds")
-    spec.require(output.keys())
-    return _on_one_clock(signals, sorted(spec.signals | ({"time"} & set(output.keys()))))
+    spec.require(entries)
+    timed = _on_one_clock(signals, sorted(spec.signals | ({"time"} & entries.keys())))
+    spec.require_temporal(constants=[name for name, values in signals.items() if values.size == 1])
+    return timed
 
 
-def _numbers(values: Any) -> np.ndarray | None:
+def _numbers(values: Any, is_clock: bool) -> np.ndarray | None:
     """A copy of `values` as floats, or None for what is not a signal, such as a log or an image."""
     if values is None or isinstance(values, str):
         return None
     try:
-        if np.iscomplexobj(values):
+        array = in_seconds(values, is_clock)
+        if array.dtype.kind in "cM":  # complex numbers, or dates that are not the clock
             return None
-        array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.array(values, float)
+        array = array.astype(float)
     except (TypeError, ValueError):
         return None
     if array.ndim == 2 and 1 in array.shape:
@@ -52,10 +59,11 @@ def _on_one_clock(signals: Signals, needed: Sequence[str]) -> Signals:
     time = np.atleast_1d(signals.get("time", 0.0))
     if not (len(time) and np.isfinite(time).all() and (np.diff(time) > 0).all()):
         raise Unusable("'time' is empty, not finite or not increasing")
-    for name, values in signals.items():
+    for name in needed:
+        values = signals[name]
         if np.isnan(values).any():
             raise Unusable(f"{name!r} is NaN at sample {np.isnan(values).argmax()}")
-        if name in needed and values.shape not in ((), time.shape):
+        if values.shape not in ((), time.shape):
             raise Unusable(f"{name!r} has {len(values)} samples, but 'time' has {len(time)}")
     fitting = {name: values for name, values in signals.items() if values.shape in ((), time.shape)}
     return {name: np.full(time.shape, values) for name, values in fitting.items()} | {"time": time}

@@ -2,11 +2,12 @@
 
 from jfenv.stl.checked import checked_bounds, robustness, verdict
 from jfenv.stl.evaluate import bounds, upper_bound
-from jfenv.stl.pointwise import holds
+from jfenv.stl.pointwise import TIE, holds
 from jfenv.stl.running import RunningBound, first_broken, violation_frame
 from jfenv.stl.syntax import Spec, parse
 
 __all__ = [
+    "TIE",
     "RunningBound",
     "Spec",
     "bounds",

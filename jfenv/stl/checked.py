@@ -1,6 +1,7 @@
 """Robustness of a user's own arrays, which are checked first."""
 
 import math
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -9,26 +10,26 @@ import numpy as np
 from jfenv.errors import InputError
 from jfenv.stl.evaluate import bounds, upper_bound
 from jfenv.stl.syntax import Spec, parse
+from jfenv.stl.times import in_seconds, time_of
 
 MAX_SAMPLES = 20_000_000  # in one trace
 
 
-def robustness(
-    spec: str | Spec, signals: Any, dt: float | None = None, length: Any = None, time: Any = None
-) -> Any:
+def robustness(spec: str | Spec, signals: Any, dt: Any = None, length: Any = None, time: Any = None) -> Any:
     """By how much traces satisfy a formula: negative exactly when their samples prove a violation.
 
     Args:
         spec: A formula, such as ``"always[0,2](gap > 1)"``, with windows in seconds.
         signals: Arrays by name, or a DataFrame. Each is (frames,) for one trace, or (traces, frames).
-        dt: Seconds between samples.
+        dt: Seconds between samples, or a timedelta.
         length: How many samples of each trace happened, if not all of them.
-        time: The time of each sample in seconds, (frames,), in place of ``dt``. With neither, a signal
-            called ``time`` is used.
+        time: The time of each sample, (frames,), in place of ``dt``: seconds, timedeltas or datetimes.
+            With neither, a signal called ``time`` is used, or else a DataFrame's index of times.
 
     Returns:
         A float for one trace, or (traces,). Where a window runs past the last sample, it is the
-        greatest robustness that any continuation could have.
+        greatest robustness that any continuation could have. A formula that is false with no margin,
+        as ``x > 0`` is at 0, gives ``-jfenv.stl.TIE``.
     """
     arguments, single = _check(spec, signals, dt, length, time)
     upper = upper_bound(**arguments)
@@ -36,7 +37,7 @@ def robustness(
 
 
 def checked_bounds(
-    spec: str | Spec, signals: Any, dt: float | None = None, length: Any = None, time: Any = None
+    spec: str | Spec, signals: Any, dt: Any = None, length: Any = None, time: Any = None
 ) -> tuple[Any, Any]:
     """The least robustness that any continuation could have, and `robustness`, with the same arguments."""
     arguments, single = _check(spec, signals, dt, length, time)
@@ -55,7 +56,9 @@ def _check(formula: str | Spec, signals: Any, dt: Any, length: Any, time: Any) -
     if not hasattr(signals, "keys"):
         raise InputError(f"signals are arrays by name, as in {{'gap': array}}, not {type(signals).__name__}")
     spec.require(signals.keys())
-    arrays = {name: _numbers(f"signal {name!r}", signals[name]) for name in sorted(spec.signals)}
+    arrays = {
+        name: _numbers(f"signal {name!r}", signals[name], name == "time") for name in sorted(spec.signals)
+    }
     (first, shape), *others = ((name, values.shape) for name, values in arrays.items())
     if len(shape) not in (1, 2):
         raise InputError(f"signal {first!r} has shape {shape}: expected (frames,) or (traces, frames)")
@@ -73,22 +76,27 @@ def _check(formula: str | Spec, signals: Any, dt: Any, length: Any, time: Any) -
     for name, values in arrays.items():
         _refuse_gaps(name, values, length)
 
-    if dt is None and time is None and "time" in signals:
-        time = signals["time"]
+    if dt is None and time is None:
+        time = time_of(signals)
     if (dt is None) == (time is None):
         raise InputError("give either dt, the seconds between samples, or time, the time of each")
     if time is not None:
         time = _times(time, frames)
-    elif isinstance(dt, bool) or not isinstance(dt, Real) or not 0 < float(dt) < math.inf:
-        raise InputError(f"dt must be a positive number of seconds, not {dt!r}")
+    else:
+        dt = _step(dt)
     return {"spec": spec, "signals": arrays, "dt": dt, "length": length, "time": time}, len(shape) == 1
 
 
-def _numbers(what: str, values: Any) -> np.ndarray:
+def _step(dt: Any) -> float:
+    seconds = float(in_seconds(dt)) if isinstance(dt, timedelta | np.timedelta64) else dt
+    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < float(seconds) < math.inf:
+        raise InputError(f"dt must be a positive number of seconds, not {dt!r}")
+    return float(seconds)
+
+
+def _numbers(what: str, values: Any, is_clock: bool = False) -> np.ndarray:
     try:
-        array = (
-            np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
-        )
+        array = in_seconds(values, is_clock)
         if array.dtype.kind == "O":
             return array.astype(float)
     except (TypeError, ValueError):
@@ -121,7 +129,7 @@ def _refuse_gaps(name: str, values: np.ndarray, length: np.ndarray | None) -> No
 
 
 def _times(time: Any, frames: int) -> np.ndarray:
-    times = _numbers("time", time).astype(float, copy=False)
+    times = _numbers("time", time, is_clock=True).astype(float, copy=False)
     if times.shape != (frames,):
         raise InputError(f"time has shape {times.shape}: expected ({frames},), one for each sample")
     if not np.isfinite(times).all():

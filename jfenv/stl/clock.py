@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jfenv.stl.syntax import PAST, Node
+from jfenv.stl.syntax import FUTURE, PAST, Node
 
 
 class Clock:
@@ -26,6 +26,7 @@ class Clock:
         # Times that differ by rounding alone are the same time: 0.1 + 0.2 is 0.3, in Unix time too.
         self._slack = min(max(1e-6 * step, 4 * np.spacing(size)), step / 4)
         self._windows: dict[tuple[Node, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._contained: dict[Node, int] = {}
 
     def held(self, count: int, offset: float) -> np.ndarray:
         """The sample in force `offset` seconds after each of the first `count`; -1 before the start."""
@@ -46,3 +47,16 @@ class Clock:
                 last = np.maximum(first, self.frames - 1) if math.isinf(end) else self.held(count, end)
             self._windows[node, count] = first, last
         return self._windows[node, count]
+
+    def contained(self, node: Node) -> int:
+        """From how many of the first samples a formula looks at nothing past the end."""
+        if node not in self._contained:
+            counts = [self.contained(arg) for arg in node.args]
+            if node.op == "next":
+                counts = [max(counts[0] - 1, 0)]
+            elif node.op in FUTURE:
+                first, last = self.window(node, self.frames)
+                ends = [last] * (len(counts) - 1) + [first if node.due_by_horizon else last]
+                counts = [int(np.searchsorted(end, count)) for end, count in zip(ends, counts, strict=True)]
+            self._contained[node] = min(counts, default=self.frames)
+        return self._contained[node]

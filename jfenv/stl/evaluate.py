@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from jfenv.stl.clock import Clock
-from jfenv.stl.pointwise import Pointwise
-from jfenv.stl.syntax import Node, Spec
+from jfenv.stl.pointwise import Pointwise, reported
+from jfenv.stl.syntax import EDGES, Node, Spec
 
 Signals = Mapping[str, np.ndarray]  # each (traces, frames)
 
@@ -59,58 +59,96 @@ def one_bound(
             chunk = {name: signals[name][rows] for name in spec.signals}
             batch = _Batch(chunk, clock, None if length is None else length[rows])
             out[rows] = batch.bound(spec.root, upper, 1)[:, 0]
-    return out + 0.0  # turns -0.0, which reads as a violation, into 0.0
+    return reported(out)
 
 
 class _Batch:
-    """Bounds a formula from the root down, computing only the samples that the root's first depends on."""
+    """Bounds a formula from the root down, computing only the samples that the root's first depends on.
+
+    What lies past the horizon is the best it could be for an upper bound, and the worst for a lower one.
+    With `swap`, it is the other way round.
+    """
 
     def __init__(self, signals: Signals, clock: Clock, length: np.ndarray | None) -> None:
         self.signals, self.clock, self.length = signals, clock, length
         self.rows = len(next(iter(signals.values())))
-        self._pointwise: dict[int, Pointwise] = {}
+        self._pointwise: dict[tuple[int, bool], Pointwise] = {}
+        self._kept: dict[tuple[Node, bool, int, bool], np.ndarray] = {}
 
-    def bound(self, node: Node, upper: bool, count: int) -> np.ndarray:
+    def bound(self, node: Node, upper: bool, count: int, swap: bool = False) -> np.ndarray:
         """The node's bound at its first `count` samples, (rows, count)."""
         if count > self.clock.frames:
-            unknown = np.full((self.rows, 1), np.inf if upper else -np.inf)
-            return np.hstack([self.bound(node, upper, self.clock.frames), unknown])
+            unknown = np.full((self.rows, 1), np.inf if upper != swap else -np.inf)
+            return np.hstack([self.bound(node, upper, self.clock.frames, swap), unknown])
         match node.op:
             case "next":
-                return np.ascontiguousarray(self.bound(node.args[0], upper, count + 1)[:, 1:])
-            case "prev":  # true at the start, as in rtamt
-                earlier = self.bound(node.args[0], upper, count)[:, :-1]
-                return np.hstack([np.full((self.rows, 1), np.inf), earlier])
-            case "always" | "historically" | "eventually" | "once":
+                return np.ascontiguousarray(self.bound(node.args[0], upper, count + 1, swap)[:, 1:])
+            case "prev":
+                return _delayed(self.bound(node.args[0], upper, count, swap))
+            case op if op in EDGES:
+                holds = self._keep(node.args[0], upper, count, swap)
+                fails = -self._keep(node.args[0], not upper, count, swap)
+                now, before = (holds, fails) if op == "rise" else (fails, holds)
+                return np.minimum(now, _delayed(before))
+            case "always" | "historically" | "once":
                 first, last = self.clock.window(node, count)
-                values = self.bound(node.args[0], upper, max(int(last[-1]) + 1, 1))
-                return _extreme(values, first, last, 1.0 if node.op in ("eventually", "once") else -1.0)
-            case "until" | "unless":
-                return self._until(node, upper, count)
+                values = self.bound(node.args[0], upper, max(int(last[-1]) + 1, 1), swap)
+                return _extreme(values, first, last, 1.0 if node.op == "once" else -1.0)
+            case "eventually" | "until" | "unless":
+                return self._awaited(node, upper, count, swap)
             case "since":
-                return self._since(node, upper, count)
-        if count not in self._pointwise:
+                return self._since(node, upper, count, swap)
+        if (count, swap) not in self._pointwise:
             read = partial(_read, self.signals, self.length, count)
-            self._pointwise[count] = Pointwise(read, (self.rows, count))
-        return self._pointwise[count].bound(node, upper, partial(self.bound, count=count))
+            self._pointwise[count, swap] = Pointwise(read, (self.rows, count))
+        return self._pointwise[count, swap].bound(node, upper, partial(self.bound, count=count, swap=swap))
 
-    def _until(self, node: Node, upper: bool, count: int) -> np.ndarray:
-        now = np.arange(count)
+    def _keep(self, node: Node, upper: bool, count: int, swap: bool) -> np.ndarray:
+        """`bound`, for an operand that is needed in two ways, so that nesting does not double the work."""
+        key = node, upper, count, swap
+        if key not in self._kept:
+            self._kept[key] = self.bound(*key)
+        return self._kept[key]
+
+    def _awaited(self, node: Node, upper: bool, count: int, swap: bool) -> np.ndarray:
+        """An operator that waits for a goal. If the horizon is its deadline, nothing later can meet it.
+
+        That holds from the samples that leave the goal time to be met. From later ones it stays open.
+        """
         first, last = self.clock.window(node, count)
-        keep, goal = (self.bound(arg, upper, int(last[-1]) + 1) for arg in node.args)
+        goal, needed = node.args[-1], int(last[-1]) + 1
+        room = self.clock.contained(goal) if node.due_by_horizon else self.clock.frames
+        if room == self.clock.frames or upper == swap:
+            return self._reached(node, self.bound(goal, upper, needed, swap), upper, count, swap)
+        in_time = self._reached(node, self._keep(goal, upper, needed, not swap), upper, count, swap)
+        if first[-1] < room:
+            return in_time
+        ever = self._reached(node, self._keep(goal, upper, needed, swap), upper, count, swap)
+        return np.where(first < room, in_time, ever)
+
+    def _reached(self, node: Node, goal: np.ndarray, upper: bool, count: int, swap: bool) -> np.ndarray:
+        first, last = self.clock.window(node, count)
+        if node.op == "eventually":
+            return _extreme(goal, first, last, 1.0)
+        now, keep = np.arange(count), self._keep(node.args[0], upper, goal.shape[1], swap)
         out = _reach(keep, goal, first, last)
         if node.window[0] > 0:  # the left side holds while the window is yet to open, too
             out = np.minimum(out, _extreme(keep, now, self.clock.before(count, node.window[0]), -1.0))
         return np.maximum(out, _extreme(keep, now, last, -1.0)) if node.op == "unless" else out
 
-    def _since(self, node: Node, upper: bool, count: int) -> np.ndarray:
+    def _since(self, node: Node, upper: bool, count: int, swap: bool) -> np.ndarray:
         """`until`, with time reversed."""
         first, last = self.clock.window(node, count)
-        keep, goal = (self.bound(arg, upper, count) for arg in node.args)
+        keep, goal = (self.bound(arg, upper, count, swap) for arg in node.args)
         out = _reach(
             keep[:, ::-1].copy(), goal[:, ::-1].copy(), count - 1 - last[::-1], count - 1 - first[::-1]
         )
         return np.minimum(out[:, ::-1], _extreme(keep, last + 1, np.arange(count), -1.0))
+
+
+def _delayed(values: np.ndarray) -> np.ndarray:
+    """One sample later, and true at the start, as in rtamt."""
+    return np.hstack([np.full((len(values), 1), np.inf), values[:, :-1]])
 
 
 def _read(signals: Signals, length: np.ndarray | None, count: int, name: str) -> np.ndarray:

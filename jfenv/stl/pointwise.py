@@ -11,6 +11,11 @@ from jfenv.stl.syntax import TERMS, Node, Spec, parse
 
 Read = Callable[[str], np.ndarray]  # a signal's samples, by its name
 
+# The margin of a comparison whose sides are equal: TIE if it is true and -TIE if it is false. No margin
+# is 0, so its sign is its truth, through any negation, minimum and maximum. It is far enough from
+# underflow to keep that sign when it is scaled, in float32 too.
+TIE = 1e-30
+
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "negative": np.negative,
     "+": np.add,
@@ -52,15 +57,33 @@ def term(node: Node, read: Read) -> Any:
     return _ARITHMETIC[node.op](*(term(arg, read) for arg in node.args))
 
 
-def margin(node: Node, read: Read) -> Any:
-    """The robustness of a comparison; a bare expression stands for `expression >= 0`."""
+def margin(node: Node, read: Read, out: np.ndarray) -> np.ndarray:
+    """The robustness of a comparison, in `out`. A bare expression is a flag: `expression > 0`."""
     if node.op in TERMS:
-        return term(node, read)
-    left, right = (term(arg, read) for arg in node.args)
-    difference = right - left if node.op in ("<", "<=") else left - right
-    if node.op in ("==", "!="):
-        return -np.abs(difference) if node.op == "==" else np.abs(difference)
-    return difference
+        op, left, right = ">", term(node, read), 0.0
+    else:
+        op, (left, right) = node.op, (term(arg, read) for arg in node.args)
+    if op in ("<", "<="):
+        left, right = right, left
+    np.subtract(left, right, out=out)
+    if op in ("==", "!="):
+        np.copysign(out, -1.0 if op == "==" else 1.0, out=out)
+    # The sides are compared, and not their difference, since two infinities are equal but have none.
+    np.copyto(out, TIE if op in ("<=", ">=", "==") else -TIE, where=left == right)
+    return out
+
+
+def valueless(node: Node, signals: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The samples at which some arithmetic in a formula has no value, as sqrt(-1) has none."""
+    if node.op not in TERMS:
+        return reduce(np.logical_or, (valueless(arg, signals) for arg in node.args))
+    with np.errstate(all="ignore"):
+        return np.isnan(term(node, signals.__getitem__))
+
+
+def reported(margins: np.ndarray) -> np.ndarray:
+    """Margins as callers see them: a tie is 0 if it is true, and stays negative if it is false."""
+    return np.where(np.abs(margins) > TIE, margins, np.where(margins < 0, -TIE, 0.0))
 
 
 class Pointwise:
@@ -90,7 +113,8 @@ class Pointwise:
                 return -self._equivalence(node, not upper, operand)
         # A NaN, which is a sample that does not exist or has no value, could be anything.
         settle, anything = (np.fmin, np.inf) if upper else (np.fmax, -np.inf)
-        return settle(margin(node, self.read), anything, out=np.empty(self.shape))
+        margins = margin(node, self.read, np.empty(self.shape))
+        return settle(margins, anything, out=margins)
 
     def _equivalence(
         self, node: Node, upper: bool, operand: Callable[[Node, bool], np.ndarray]

@@ -6,7 +6,7 @@ import numpy as np
 
 from jfenv.stl.clock import Clock
 from jfenv.stl.evaluate import Signals, clock_for, one_bound
-from jfenv.stl.pointwise import Pointwise
+from jfenv.stl.pointwise import Pointwise, reported
 from jfenv.stl.syntax import Node, Spec
 
 
@@ -52,7 +52,7 @@ class RunningBound:
                     values = np.where((frame >= first) & (frame <= last), values, np.inf)
                 np.minimum(self._upper, values.min(axis=0, initial=np.inf), out=self._upper)
         self._seen[:] = length
-        return self._upper + 0.0
+        return reported(self._upper)
 
 
 def violation_frame(

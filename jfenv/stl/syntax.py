@@ -17,9 +17,11 @@ MAX_CHARACTERS = 20_000
 
 FUNCTIONS = {"abs": 1, "sqrt": 1, "exp": 1, "ln": 1, "pow": 2, "min": 2, "max": 2}  # and their arities
 TERMS = {"number", "signal", "negative", "+", "-", "*", "/", *FUNCTIONS}
+COMPARISONS = {"<", "<=", ">", ">=", "==", "!="}
 FUTURE = {"always", "eventually", "until", "unless"}
 PAST = {"historically", "once", "since"}
-STEPS = {"next", "prev"}
+EDGES = {"rise", "fall"}
+STEPS = {"next", "prev"} | EDGES
 TEMPORAL = FUTURE | PAST | STEPS
 
 _SPELLINGS = {
@@ -65,6 +67,16 @@ class Node:
         """Whether its value at one sample depends on other samples."""
         return any(node.op in TEMPORAL for node in self.walk())
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether its value at the first sample depends on any other."""
+        return any(node.op in FUTURE or node.op == "next" for node in self.walk())
+
+    @property
+    def due_by_horizon(self) -> bool:
+        """Whether it waits for something, with no deadline but the end of the trace."""
+        return self.op in ("eventually", "until") and math.isinf(self.window[1])
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -73,7 +85,7 @@ class Spec:
     text: str
     root: Node
     signals: frozenset[str]
-    counts_samples: bool  # it uses `next` or `prev`, so its meaning depends on the sampling rate
+    counts_samples: bool  # it uses one of `STEPS`, so its meaning depends on the sampling rate
     parts: tuple[tuple[str, "Spec"], ...] = ()  # of several that must all hold: each with its name
 
     @property
@@ -105,6 +117,36 @@ class Spec:
             node = next(node for node in self.root.walk() if node.op == "signal" and node.value in missing)
             raise _point(self.text, node.position, str(unknown(kind, node.value, names)))
 
+    def require_temporal(self, constants: Iterable[str] = ()) -> None:
+        """Refuse a condition that only the first sample would be held to. `constants` never change."""
+        fixed = set(constants)
+        for spec in [part for _, part in self.parts] or [self]:
+            for condition in _at_start_only(spec.root):
+                for node in condition.walk():
+                    if node.op == "signal" and node.value not in fixed:
+                        problem = (
+                            f"`always` is missing, so {node.value} is judged at the first sample only: "
+                            "write always(...), or always[0,0](...) if that is what you mean"
+                        )
+                        raise _point(spec.text, node.position, problem)
+
+
+def _at_start_only(node: Node) -> Iterator[Node]:
+    """The conjuncts that see no sample but the first, and the triggers of responses that do not either.
+
+    `p implies always q` is not such a response: p is an assumption about the start.
+    """
+    if not node.looks_ahead:
+        yield node
+    elif node.op == "and":
+        for arg in node.args:
+            yield from _at_start_only(arg)
+    elif node.op == "implies":
+        premise, conclusion = node.args
+        if not premise.looks_ahead and conclusion.op in ("eventually", "until", "unless", "next"):
+            yield premise
+        yield from _at_start_only(conclusion)
+
 
 def parse(given: Any) -> Spec:
     """Parse a formula, or several that must all hold: a list, or a mapping of names to formulas.
@@ -117,6 +159,11 @@ def parse(given: Any) -> Spec:
     if isinstance(given, Mapping):
         return _all_of({str(name): _single(text) for name, text in given.items()})
     return given if isinstance(given, Spec) else _single(given)
+
+
+def as_name(word: str) -> str:
+    """A word as a formula can write it: after an underscore, if it starts with a digit or is an operator."""
+    return f"_{word}" if word[:1].isdigit() or word in _SPELLINGS.keys() - FUNCTIONS | {"xor"} else word
 
 
 def _single(text: Any) -> Spec:
@@ -154,8 +201,7 @@ def _parse(text: str) -> Spec:
     except _Fault as fault:
         raise _point(text, *fault.args) from None
     except UnexpectedCharacters as error:
-        hint = ": equality is '=='" if error.char == "=" else ""
-        raise _point(text, error.pos_in_stream or 0, f"unexpected {error.char!r}{hint}") from None
+        raise _point(text, error.pos_in_stream or 0, f"unexpected {error.char!r}") from None
     except UnexpectedToken as error:
         raise _point(text, *_explain(text, error)) from None
     nodes = list(root.walk())
@@ -188,7 +234,7 @@ def _check_size(text: str) -> None:
 def _check_steps(text: str, root: Node) -> None:
     """`prev(x) < x` looks like a comparison of two samples, but would mean `prev(x < x)`."""
     for node in root.walk():
-        like_a_call = node.op in STEPS and re.match(r"\w+\s*\([\w.\s]*\)", text[node.position :])
+        like_a_call = node.op in STEPS and re.match(r"\w+\s*\(\s*[\w.]+\s*\)", text[node.position :])
         if like_a_call and sum(inner.op == "signal" for inner in node.walk()) > 1:
             raise _Fault(node.position, f"{node.op} shifts a whole condition, as in '{node.op}(x > y)'")
 
@@ -200,7 +246,11 @@ def _explain(text: str, error: UnexpectedToken) -> tuple[int, str]:
     position = error.token.start_pos or 0
     problem = f"unexpected {error.token[:30]!r}"
     before = re.search(r"(?<![\w.])([^\W\d][\w.]*)\s*$", text[:position])
-    if text.rfind("[", 0, position) > text.rfind("]", 0, position):
+    if error.token == "=":
+        problem += ": equality is '=='"
+    elif text[:position].rstrip().endswith(";"):
+        problem += ": ';' ends the formula, so give each as a spec of its own"
+    elif text.rfind("[", 0, position) > text.rfind("]", 0, position):
         problem += ": a window is two times that are not negative, such as [0, 2] or [0, 500ms]"
     elif before and before[1] in _OPERATORS:
         problem += f": {before[1]!r} is short for {_OPERATORS[before[1]]!r}, so it cannot name a signal"
@@ -246,6 +296,15 @@ def _number(token: Token) -> float:
 class _Builder(Transformer):
     """Builds each node as the parser reduces it, so that nothing recurses before its depth is known."""
 
+    def start(self, name: Token | None, sign: Token, formula: Node) -> Node:
+        """rtamt's `out = p` names a result, but `lane = 1 implies p` is a slip for `==`."""
+        first = formula
+        while first.op not in TERMS and len(first.args) > 1 and first.op not in COMPARISONS:
+            first = first.args[0]
+        if name and first.op in TERMS and (name != "out" or first.op != "signal"):
+            raise _Fault(sign.start_pos, "unexpected '=': equality is '=='")
+        return formula
+
     def number(self, token: Token) -> Node:
         return Node("number", value=_number(token))
 
@@ -255,10 +314,14 @@ class _Builder(Transformer):
         return Node("signal", value=str(token), position=token.start_pos or 0)
 
     def call(self, name: Token, *args: Node) -> Node:
+        if name in EDGES:  # not keywords, so a signal may still be called `rise`
+            if len(args) != 1:
+                raise _Fault(name.start_pos, f"{name} takes one condition")
+            return _node(name, *args)
         if name in TEMPORAL or name in _OPERATORS:
             raise _Fault(name.start_pos, f"{str(name)!r} cannot stand inside arithmetic or a comparison")
         if name not in FUNCTIONS:
-            known = [*FUNCTIONS, "always", "eventually", "historically", "once", "next", "prev", "not"]
+            known = [*FUNCTIONS, "always", "eventually", "historically", "once", *sorted(STEPS), "not"]
             raise _Fault(name.start_pos, str(unknown("operator", str(name), known)))
         if len(args) != FUNCTIONS[name]:
             takes = "one argument" if FUNCTIONS[name] == 1 else "two arguments"

@@ -29,7 +29,7 @@ def test_violations_count_and_are_distinct_by_cell():
     assert outcomes.robustness == pytest.approx([-10, -2, -6, 30])
     assert list(outcomes.status) == [Status.COUNTS] * 3 + [Status.SATISFIED]
     assert [verdict.cell for verdict in outcomes.verdicts[:3]] == [(0, 0), (0, 0), (0, 3)]
-    assert outcomes.verdicts[0].time == pytest.approx(1.1)
+    assert outcomes.verdicts[0].time == pytest.approx(1.0)  # where the gap is exactly 0
 
 
 def test_the_box_gets_plain_values_and_cannot_change_ours():
@@ -55,7 +55,7 @@ def test_the_box_gets_plain_values_and_cannot_change_ours():
         (lambda: None, "NoneType"),
         (lambda: {"error": "no licence"}, "no licence"),
         (lambda: {"time": [0, 1], "gap": [-1, np.nan]}, "'gap' is NaN at sample 1"),
-        (lambda: {"time": [0, 1], "gap": [1, 1], "speed": [np.nan, 0]}, "'speed' is NaN"),
+        (lambda: {"time": pd.to_timedelta([0, None]), "gap": [1, 1]}, "not finite"),
         (lambda: {"time": [0, 1], "gap": np.ma.array([1, -9], mask=[0, 1])}, "'gap' is NaN"),
         (lambda: {"time": [0, 1], "gap": [-1, 1, 1]}, "3 samples"),
         (lambda: {"time": [0, 1], "gap": [-1]}, "1 samples"),
@@ -85,6 +85,33 @@ def test_a_bad_call_is_neither_a_pass_nor_a_failure(output, message):
 )
 def test_outputs_as_users_write_them(output, spec, robustness):
     assert run(lambda *_: output, spec=spec)[1].robustness[0] == robustness
+
+
+STEPS = pd.to_timedelta([0, 1, 2], unit="s")
+DATES = pd.Timestamp("2024-03-31 01:59:59", tz="Europe/Paris") + STEPS  # as the clocks go forward
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        pd.DataFrame({"time": STEPS, "gap": [1, -1, -5]}),
+        pd.DataFrame({"time": DATES, "gap": [1, -1, -5]}),
+        pd.DataFrame({"gap": [1, -1, -5]}, index=DATES),
+        pd.DataFrame({"time": [0, 1, 2], "gap": [1, -1, -5]}).set_index("time"),
+        {"time": list(STEPS.to_pytimedelta()), "gap": [1, -1, -5], "logged": DATES},
+        {"time": [0, 1, 2], "gap": [1, -1, -5], "ttc": [2, np.nan, np.nan]},
+    ],
+)
+def test_a_violation_is_found_on_any_clock_and_beside_any_other_signal(output):
+    _, outcomes = run(lambda *_: output, spec="always[0,1.5](gap > 0)", paths=True)
+    assert (outcomes.status[0], outcomes.robustness[0], outcomes.verdicts[0].time) == (Status.COUNTS, -1, 1)
+
+
+def test_a_spec_without_always_is_for_single_numbers():
+    output = {"time": [0, 1], "gap": [3, -1], "margin": 2}
+    assert run(lambda *_: output, spec="margin > 0 and always(gap > 0)")[1].robustness[0] == -1
+    with pytest.raises(InputError, match="`always` is missing, so gap"):
+        run(lambda *_: output, spec="gap > 0")
 
 
 def test_a_window_past_the_end_is_undecided():

@@ -19,6 +19,28 @@ def test_a_table_brings_its_own_time():
     assert robustness("always[0,4](gap > 1)", table) == 1
 
 
+STEPS = pd.to_timedelta([0, 100, 500], unit="ms")
+DATES = pd.Timestamp("2024-03-31 01:59:59.8", tz="Europe/Paris") + STEPS  # as the clocks go forward
+
+
+@pytest.mark.parametrize("times", [STEPS, STEPS.as_unit("ms"), DATES, DATES.tz_convert(None).as_unit("ns")])
+def test_durations_and_dates_are_clocks(times):
+    spec, gap = "always[0,0.4](gap > 1)", [3, 2, 0]
+    assert robustness(spec, pd.DataFrame({"time": times, "gap": gap})) == 1
+    assert robustness(spec, pd.DataFrame({"gap": gap}, index=times)) == 1
+    for time in (times, times.to_numpy(), list(times)):
+        assert robustness(spec, {"gap": gap}, time=time) == 1
+
+
+@pytest.mark.parametrize("dt", [STEPS[1], STEPS[1].to_pytimedelta(), np.timedelta64(10**8, "ns")])
+def test_a_step_may_be_a_duration(dt):
+    assert robustness("always[0,0.1](gap > 1)", {"gap": [3, 2, 0]}, dt=dt) == 1
+
+
+def test_a_signal_of_durations_is_in_seconds():
+    assert robustness("always(delay < 1)", {"delay": STEPS}, dt=1) == 0.5
+
+
 def test_unsigned_integers_do_not_wrap():
     assert robustness("x > y", {"x": np.uint8([1]), "y": np.uint8([2])}, dt=1) == -1
 

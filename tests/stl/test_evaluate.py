@@ -26,10 +26,13 @@ def test_equals_rtamt_wherever_the_samples_decide():
     for _ in range(400):
         text = formula(rng)
         signals = {name: values[0] for name, values in traces(rng, 1, 20).items()}
+        awaited = [node.args[-1] for node in parse(text).root.walk() if node.due_by_horizon]
+        if any(goal.looks_ahead for goal in awaited):  # rtamt lets the trace's end meet such a goal
+            continue
         lower, upper = checked_bounds(text, signals, dt=1)
         assert lower - 1e-9 <= rtamt_robustness(text, signals) <= upper + 1e-9, text
         decided += lower == upper
-    assert decided > 330
+    assert decided > 310
 
 
 @pytest.mark.parametrize(
@@ -41,6 +44,8 @@ def test_equals_rtamt_wherever_the_samples_decide():
         "x > -1 W[1,4] y > 1",
         "always[0,3] (sqrt(abs(x)) + exp(y) > pow(z, 2) / 2)",
         "eventually[1000,3000ms] x",
+        "out = always[0,5](rise(x > 0) implies once[0,2] fall(y > z))",
+        "safe = rise(x) or fall(y)",
     ],
 )
 def test_spelling_and_precedence_are_rtamts(text):
@@ -67,6 +72,39 @@ def test_a_window_past_the_end_is_undecided():
     assert checked_bounds("not eventually[0,9] x > 2", {"x": np.ones(50)}, dt=0.1) == (-math.inf, 1)
     assert checked_bounds("eventually x > 2", {"x": np.ones(50)}, dt=0.1) == (-1, -1)
     assert checked_bounds("eventually x > 2", {"x": np.ones(50)}, dt=0.1, length=49) == (-1, math.inf)
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "expected"),
+    [
+        ("eventually(x > 5 and next x < 1)", [70, 70, 0.25, 70], (0.75, 0.75)),
+        ("eventually(x > 5 and next x < 1)", [70, 70, 70], (-69, -69)),
+        ("eventually(x > 5 or next x < 0)", [1, 1, 7], (2, 2)),
+        ("not eventually(x > 5 and next x < 1)", [70, 70, 70], (69, 69)),
+        ("eventually always[0,2] x > 0", [1, 2, 3, -1, 90], (1, 1)),
+        ("eventually always[0,2] x > 0", [1, 2, -3, -1, 90], (-3, -3)),
+        ("eventually(x > 5 and eventually[1,2] x < 1)", [70, 3, 4, 70], (-2, -2)),
+        ("x > 0 until (x > 5 and next x < 1)", [70, 70, 70], (-69, -69)),
+        # The deadline is past the end, or no sample leaves time to meet the goal.
+        ("eventually[0,9](x > 5 and next x < 1)", [70, 70, 70], (-69, math.inf)),
+        ("eventually always[0,9] x > 0", [1, 2, 3], (-math.inf, 3)),
+        ("eventually always next x > 0", [1, 2, 3], (-math.inf, math.inf)),
+        ("always(x > 5 implies eventually next x < 1)", [0, 0, 70], (-65, 5)),
+    ],
+)
+def test_a_goal_without_a_window_is_met_by_samples_that_exist(text, x, expected):
+    assert checked_bounds(text, {"x": x}, dt=1) == expected
+
+
+def test_a_goal_stays_open_while_the_trace_can_go_on():
+    spec, signals = "eventually(x > 5 and next x < 1)", {"x": [70, 70, 70]}
+    assert checked_bounds(spec, signals, dt=1, length=2) == (-69, 65)
+
+
+@pytest.mark.parametrize("op", ["rise(", "eventually(x > 0 and next ", "eventually(not next "])
+def test_nesting_does_not_double_the_work(op):
+    lower, upper = checked_bounds(op * 30 + "x > 0" + ")" * 30, {"x": np.ones(99)}, dt=1)
+    assert upper == 1 and lower <= upper
 
 
 def test_a_signal_holds_its_value_between_samples():

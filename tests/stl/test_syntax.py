@@ -26,6 +26,11 @@ X = {"x": [5.0], "y": [3.0], "z": [2.0]}
         ("1 < y < 3.5", 0.5),
         ("min(x, y) > max(z, 1e0) + ln(1)", 1),
         ("not x > 0 and y > 0", -5),
+        ("x >= - 2;", 7),
+        ("ok = x >= y ;", 2),
+        ("out = x and y", 3),
+        ("rise(x) and not fall(y)", 3),
+        ("prev(x and y) and z", 2),
         ("always\n  (x > .5)", 4.5),
     ],
 )
@@ -47,6 +52,12 @@ def test_names_may_start_like_keywords():
         ("gap > 1)", "column 8: unexpected '\\)'"),
         ("gap >", "column 6: it ends too soon"),
         ("gap = 1", "column 5: .*equality is '=='"),
+        ("always(gap = 1)", "column 12: .*equality is '=='"),
+        ("lane = 1 implies speed < 20", "column 6: .*equality is '=='"),
+        ("lane = target", "column 6: .*equality is '=='"),
+        ("a = x > 0; out = always a", "column 12: .*';' ends the formula"),
+        ("rise(x, y)", "rise takes one condition"),
+        ("rise(x) > 0", "takes numbers and signals"),
         ("x > 0 and\n y $ 1", "line 2, column 4: unexpected '\\$'"),
         ("always[2,1](x > 0)", "column 8: the window starts at 2 s"),
         ("always[-1,1](x > 0)", "column 8: .*not negative"),
@@ -95,6 +106,32 @@ def test_any_text_evaluates_or_gets_a_one_line_error(text):
         assert not np.isnan(robustness(text, {"x": [1, 2, 3], "y": [3, 0, 1]}, dt=0.5))
     except InputError as error:
         assert len(str(error).splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "name"),
+    [
+        ("x > 1", "x"),
+        ("always x > 1 and y > 1", "y"),
+        ("always x > 1 and (always y > 1 and z)", "z"),
+        ("historically(x > 1)", "x"),
+        ("x < 1 implies eventually[0,3](y > 1)", "x"),
+        ({"first": "always x > 1", "second": "y > 1"}, "y"),
+    ],
+)
+def test_a_condition_on_the_first_sample_alone_is_refused(spec, name):
+    with pytest.raises(InputError, match=f"`always` is missing, so {name} is"):
+        parse(spec).require_temporal()
+    parse(spec).require_temporal(constants=[name])
+
+
+@pytest.mark.parametrize("text", ["always[0,0](x > 1)", "x > 1 implies always y > 1", "x until y"])
+def test_a_condition_on_the_start_can_be_meant(text):
+    assert parse(text).require_temporal() is None
+
+
+def test_rise_and_fall_may_name_signals():
+    assert parse("always(rise > fall)").signals == {"rise", "fall"}
 
 
 def test_a_spec_survives_pickling():
