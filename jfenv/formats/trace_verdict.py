@@ -3,9 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jfenv import stl
 from jfenv.formats.files import Record
-from jfenv.formats.trace_csv import read_trace
+from jfenv.formats.text import counted
+from jfenv.formats.trace_csv import Trace, read_trace
+from jfenv.stl.clock import Clock
+from jfenv.stl.pointwise import valueless
 
 
 class Monitored(Record):
@@ -24,11 +29,12 @@ class Monitored(Record):
 
     def __str__(self) -> str:
         lines = [f"{self.verdict}: {self.broken or self.spec}"]
-        lines.append(
-            f"robustness {self.robustness:.6g} over {self.samples:,} samples ({self.duration:.6g} s)"
-        )
+        margin = "0 (false, with no margin)" if self.robustness == -stl.TIE else f"{self.robustness:.6g}"
+        lines.append(f"robustness {margin} over {counted(self.samples, 'sample')} ({self.duration:.6g} s)")
         if self.verdict == "violated":
             lines.append(f"decided by row {self.row}, {self.time:.6g} s after the first sample")
+        elif self.verdict == "undecided":
+            lines.append(f"no sample violates it, but {self.cause}")
         return "\n".join(lines)
 
 
@@ -36,6 +42,8 @@ def monitor(path: str | Path, spec: Any, *, time: str | None = None) -> Monitore
     """Judge the trace in a CSV file, whose column `time` is the clock. Windows count from its first row."""
     spec = stl.parse(spec)
     trace = read_trace(path, spec, time)
+    if len(trace.time) > 1:
+        spec.require_temporal()
     signals = {name: values[None] for name, values in trace.signals.items()}
     lower, upper = (float(bound[0]) for bound in stl.bounds(spec, signals, time=trace.time))
     elapsed = (trace.time - trace.time[0]).round(9)
@@ -45,6 +53,22 @@ def monitor(path: str | Path, spec: Any, *, time: str | None = None) -> Monitore
         (frame,), (broken,) = stl.first_broken(spec, signals, time=trace.time)
         why = {"time": elapsed[frame], "row": trace.rows[frame], "broken": broken}
     elif verdict == "undecided":
-        why = {"cause": "a window runs past the last sample, or some arithmetic has no value"}
+        why = {"cause": _cause(spec, trace)}
     sizes = {"samples": len(elapsed), "duration": elapsed[-1]}
     return Monitored(spec=spec.text, verdict=verdict, robustness=upper, lower=lower, **sizes, **why)
+
+
+def _cause(spec: stl.Spec, trace: Trace) -> str:
+    """Why a trace leaves a spec undecided."""
+    for name, part in spec.parts:
+        if stl.verdict(*stl.checked_bounds(part, trace.signals, time=trace.time)) == "undecided":
+            return f"in {name}, {_cause(part, trace)}"
+    causes = []
+    if not Clock(len(trace.time), time=trace.time).contained(spec.root):
+        end = trace.time[-1] - trace.time[0]
+        causes.append(
+            f"it looks past the last sample, at {end:.6g} s: record more, or end its window earlier"
+        )
+    if np.any(faulty := valueless(spec.root, trace.signals)):
+        causes.append(f"its arithmetic has no value in row {trace.rows[faulty.argmax()]}")
+    return "; and ".join(causes)
