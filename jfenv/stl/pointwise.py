@@ -69,7 +69,8 @@ def margin(node: Node, read: Read, out: np.ndarray) -> np.ndarray:
     if op in ("==", "!="):
         np.copysign(out, -1.0 if op == "==" else 1.0, out=out)
     # The sides are compared, and not their difference, since two infinities are equal but have none.
-    np.copyto(out, TIE if op in ("<=", ">=", "==") else -TIE, where=left == right)
+    if np.any(ties := left == right):
+        np.copyto(out, TIE if op in ("<=", ">=", "==") else -TIE, where=ties)
     return out
 
 
@@ -114,7 +115,7 @@ class Pointwise:
         # A NaN, which is a sample that does not exist or has no value, could be anything.
         settle, anything = (np.fmin, np.inf) if upper else (np.fmax, -np.inf)
         margins = margin(node, self.read, np.empty(self.shape))
-        return settle(margins, anything, out=margins)
+        return settle(margins, anything, out=margins) if np.isnan(margins.min(initial=0)) else margins
 
     def _equivalence(
         self, node: Node, upper: bool, operand: Callable[[Node, bool], np.ndarray]
