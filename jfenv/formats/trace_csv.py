@@ -18,7 +18,7 @@ from jfenv.formats.trace_header import Header, find_header, split, unit_of
 from jfenv.stl.checked import MAX_SAMPLES
 
 _HEADER_WITHIN = 200  # lines
-_BLOCK = 50_000  # rows parsed at once
+_BLOCK = 20_000  # rows parsed at once
 _REMARK = re.compile(r"#(?![A-Z/0]+[!?]|N/A|#+$)").match  # and not what a spreadsheet shows for a faulty cell
 _AS_TEXT = {"na_filter": False, "index_col": False, "skipinitialspace": True, "low_memory": False}
 
