@@ -7,10 +7,12 @@ import numpy as np
 
 from jfenv.drivers.policy import Policy
 from jfenv.errors import DriverError
+from jfenv.scenarios import Scenario
 from jfenv.sim.engine import Engine
 from jfenv.sim.interface import Interface
 from jfenv.sim.kernels import records
 from jfenv.sim.threads import one_blas_thread
+from jfenv.sim.training import fitted
 
 # name: (its kernel, what it does)
 BUILT_IN = {
@@ -43,6 +45,9 @@ class Driver:
     def is_users_code(self) -> bool:
         """Whether deciding runs a user's Python, which may be slow and need not be safe in threads."""
         return self.policy is not None and self.policy.work is None
+
+    def fitted(self, scenario: Scenario) -> Scenario:
+        return fitted(scenario, self.interface, policy=self.policy is not None)
 
 
 class Seat:

@@ -13,8 +13,9 @@ from jfenv.sim.episodes import Episodes
 def begin(seat: Seat, slots: np.ndarray, episodes: Episodes) -> None:
     """Put one episode in each slot, with its adversary actions, which are 0 where they run short."""
     engine = seat.engine
-    engine.reset(slots, engine.setup.starts(episodes), episodes.seeds)
-    actions = engine.setup.scripted(episodes)[:, : engine.actions.shape[1]]
+    cars, actions = engine.setup.staged(episodes)
+    engine.reset(slots, cars, episodes.seeds)
+    actions = actions[:, : engine.actions.shape[1]]
     engine.actions[slots, : actions.shape[1]] = actions
     engine.actions[slots, actions.shape[1] :] = 0
     seat.reset(slots)

@@ -10,9 +10,11 @@ from jfenv.envs.adversary import AdversaryBatch
 from jfenv.envs.seat import NOBODY, Seat
 from jfenv.scenarios import Scenario
 from jfenv.scenarios.manoeuvres import TICK_RATE
+from jfenv.scenarios.stock import VIEW
 from jfenv.sim.episodes import Episodes
 from jfenv.sim.fidelity import Sensor
 from jfenv.sim.kernels.records import NONE
+from jfenv.sim.unused import note_unused
 from jfenv.simulators.driving import DrivingSimulator
 
 
@@ -26,7 +28,7 @@ class AdversarySeat(Seat):
         *,
         fidelity: Any = "reference",
         driver: Any = "idm",
-        spec: str | None = None,
+        spec: Any = None,
         engine: str = "auto",
         trained_on: str | None = None,
         env_config: Any = None,
@@ -40,6 +42,8 @@ class AdversarySeat(Seat):
             DrivingSimulator(scenario, loaded, spec, engine, sensor=sensor), n, fidelity
         )
         self.engine = self.batch.engine
+        self.engine.setup.check_ranges()
+        note_unused([self.engine.setup], VIEW if render_mode else ())
         self.observation_space, self.action_space = self.batch.observation_space, self.batch.action_space
 
     def _begin(self, slots: np.ndarray, params: Mapping[str, Any] | None) -> None:

@@ -13,11 +13,14 @@ from jfenv.envs.opponents import Opponents
 from jfenv.envs.seat import NOBODY, Seat
 from jfenv.errors import InputError
 from jfenv.scenarios import Scenario, get_scenario
+from jfenv.scenarios.stock import VIEW
 from jfenv.sim.engines import ENGINES, choose_engine
 from jfenv.sim.fidelity import Sensor, parse_fidelity
 from jfenv.sim.interface import load_interface, rate_step
 from jfenv.sim.kernels.records import CAR
 from jfenv.sim.setup import Setup
+from jfenv.sim.training import fitted, refuse_reversing
+from jfenv.sim.unused import note_unused
 
 # Starts are drawn ahead in bulk, as one costs about as much as hundreds.
 READY_STARTS, READY_CARS = 1024, 50_000
@@ -47,8 +50,10 @@ class DriverSeat(Seat):
             if unchanged
             else parse_fidelity("reference" if fidelity is None else fidelity, scenario.name)
         )
+        as_stock = like and adversary is None and scenario is get_scenario(family.scenario)
+        refuse_reversing(interface)
         setup = Setup(
-            scenario=scenario,
+            scenario=scenario if as_stock else fitted(scenario, interface, policy=True),
             fidelity=chosen.at_multiple_of(rate_step(interface)),
             interface=interface,
             sensor=sensor or Sensor(),
@@ -57,8 +62,9 @@ class DriverSeat(Seat):
             else None,
         )
         self._limit = math.ceil(scenario.horizon * interface.rate - 1e-9) * 1.0
-        if like and adversary is None and scenario is get_scenario(family.scenario):
+        if as_stock:
             setup, self._limit = stock.stock_setup(setup), stock.step_limit(interface)
+        setup.check_ranges()
         self._opponents = Opponents(setup, adversary, adversary_share)
         trained = self._opponents.trained
         self.engine = ENGINES[choose_engine(engine, setup.scenario, interface)](
@@ -71,6 +77,11 @@ class DriverSeat(Seat):
         self._steps, self._hostile = np.zeros(n), np.zeros(n, bool)
         self._actions = np.zeros((n, *(self.action_space.shape or ())), self.action_space.dtype)
         self._terms: dict[str, np.ndarray] = {}
+        if interface.overrides:
+            used = stock.keys_read(self.engine, self._actions) | set(VIEW if render_mode else ())
+            note_unused(
+                [setup], used | ({"simulation_frequency", "action.dynamical"} if unchanged else set())
+            )
 
         self._depth = max(min(READY_STARTS, READY_CARS // len(setup.example), 128 * n) // n, 1)
         self._ready = np.zeros(
@@ -111,9 +122,8 @@ class DriverSeat(Seat):
     def _draw(self, slots: np.ndarray, episodes: np.ndarray, params: Mapping[str, Any] | None) -> None:
         setup, rows = self.engine.setup, slots * self._depth + episodes % self._depth
         drawn, self._played_by[rows] = self._opponents.episodes(self.episode_seeds(slots, episodes), params)
-        cars = (
-            stock.settle(setup, setup.starts(drawn), drawn.seeds) if setup.as_stock else setup.starts(drawn)
-        )
+        cars = self._opponents.starts(drawn, self._played_by[rows] & (not params))
+        cars = stock.settle(setup, cars, drawn.seeds) if setup.as_stock else cars
         # As bytes, because NumPy copies records one field at a time.
         self._starts.view(np.uint8)[rows], self._seeds[rows], self._scripts[rows] = (
             cars.view(np.uint8),

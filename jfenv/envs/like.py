@@ -1,6 +1,7 @@
 """`like=`: one of highway-env's own envs, on our engines."""
 
-from collections.abc import Callable
+from collections import UserDict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -11,10 +12,12 @@ import numpy as np
 from jfenv.envs import stock_rewards as rewards
 from jfenv.envs import stock_traffic as traffic
 from jfenv.errors import InputError
-from jfenv.scenarios import Scenario, get_scenario, stock_road
+from jfenv.scenarios import Scenario, get_scenario
+from jfenv.scenarios.draws import Draws
 from jfenv.scenarios.manoeuvres import TICK
 from jfenv.scenarios.stock import env_class
 from jfenv.sim.compiled import CompiledEngine
+from jfenv.sim.engine import Engine
 from jfenv.sim.fidelity import Fidelity
 from jfenv.sim.interface import Interface
 from jfenv.sim.roads import road_table
@@ -48,10 +51,6 @@ def family(interface: Interface) -> Family:
         raise InputError(
             f"like= does not cover {interface.env_id}: use jfenv.with_fidelity on that env itself"
         )
-    if not interface.config["other_vehicles_type"].endswith("behavior.IDMVehicle"):
-        raise InputError(
-            "like= has IDM traffic only: use jfenv.with_fidelity for another other_vehicles_type"
-        )
     return FAMILIES[name]
 
 
@@ -68,14 +67,14 @@ def step_limit(interface: Interface) -> float:
 @lru_cache(maxsize=32)
 def _stock_scenario(interface: Interface) -> Scenario:
     own, config = get_scenario(family(interface).scenario), interface.config
-    road = partial(_road, interface.env_id) if own.name == "exit" else own.road
-    empty = replace(own, parameters={}, script=None, horizon=TICK, road=road)
+    # The racetrack's traffic is IDM whatever its config says.
+    if own.name != "racetrack" and not str(config["other_vehicles_type"]).endswith("behavior.IDMVehicle"):
+        raise InputError(
+            "like= has IDM traffic only: use jfenv.with_fidelity for another other_vehicles_type"
+        )
+    empty = replace(own, parameters={}, script=None, horizon=TICK, lanes=None, strict=False)
     cast = partial(family(interface).traffic, config, road_table(empty, interface.lanes))
     return replace(empty, cast=lambda p, lanes, draws: cast(draws))
-
-
-def _road(env_id: str, lanes: int) -> Any:
-    return stock_road(env_id, lanes_count=lanes)
 
 
 def stock_setup(setup: Setup) -> Setup:
@@ -83,6 +82,33 @@ def stock_setup(setup: Setup) -> Setup:
     assert setup.interface
     collides = env_class(setup.interface.env_id).__name__ != "HighwayEnvFast"
     return replace(setup, scenario=_stock_scenario(setup.interface), as_stock=True, traffic_collides=collides)
+
+
+class _Watched(UserDict[str, Any]):
+    """A config that notes which of its keys are read."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__(config)
+        self.read: set[str] = set()
+
+    def __getitem__(self, key: str) -> Any:
+        self.read.add(key)
+        return super().__getitem__(key)
+
+
+def keys_read(engine: Engine, actions: np.ndarray) -> set[str]:
+    """The config keys behind the driver's rewards and, where they are stock's, its traffic and its time."""
+    setup = engine.setup
+    assert setup.interface
+    own, config = family(setup.interface), _Watched(setup.interface.config)
+    paid = own.rewards(engine, config)
+    paid.total(terms := paid.terms(actions))
+    paid.terminated(terms)
+    if setup.as_stock:
+        own.traffic(config, setup.table, Draws(np.zeros(1)))
+        config.read |= {"duration", "neighbour_vehicles_connected_lanes"}
+        config.read |= set() if own.scenario == "racetrack" else {"other_vehicles_type"}
+    return config.read
 
 
 def settle(setup: Setup, cars: np.ndarray, seeds: np.ndarray) -> np.ndarray:

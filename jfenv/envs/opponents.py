@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jfenv.errors import InputError
-from jfenv.scenarios.draws import Draws
+from jfenv.scenarios.draws import OPPONENT, Draws
 from jfenv.sim.episodes import Episodes
 from jfenv.sim.setup import Setup
-
-OPPONENT = np.uint64(4)  # the stream of draws that picks one
 
 
 class Opponents:
@@ -23,11 +22,14 @@ class Opponents:
         self._setup, self._share = setup, 0.0 if adversary is None else share
         self.trained: Any = None
         self._failures: Episodes | None = None
+        self._replaying: Setup | None = None
         if adversary is None:
             return
         from jfenv.formats.adversary import TrainedAdversary, load_adversary
         from jfenv.formats.result import failing_episodes
 
+        # What was saved is played as it was found, even beyond the limits.
+        self._setup = setup = replace(setup, scenario=replace(setup.scenario, strict=False))
         name = setup.scenario.name
         if isinstance(adversary, str | os.PathLike) and os.fspath(adversary).endswith(".npz"):
             adversary = load_adversary(os.fspath(adversary))
@@ -36,12 +38,20 @@ class Opponents:
                 raise InputError(f"this adversary was trained on {adversary.scenario}, not on {name}")
             self.trained = adversary
             return
-        found = [part for scenario, part in failing_episodes(adversary) if scenario == name]
-        if not found:
-            raise InputError(f"the adversary= given has no failure in {name}")
+        task, found = failing_episodes(adversary, name)
+        assert setup.interface and setup.scenario.placement
+        placement = task.placement_for(setup.interface.env_id, setup.scenario.placement)
+        self._replaying = replace(setup, scenario=replace(setup.scenario, placement=placement))
         self._failures = Episodes.join(
             [Episodes(part.params, part.seeds, setup.scripted(part)) for part in found]
         )
+
+    def starts(self, episodes: Episodes, saved: np.ndarray) -> np.ndarray:
+        """The cars at time 0. The `saved` failures start, and are bound for, where they were then."""
+        cars = self._setup.starts(episodes)
+        if self._replaying and saved.any():
+            cars[saved] = self._replaying.starts(episodes[saved])
+        return cars
 
     def episodes(self, seeds: np.ndarray, params: Mapping[str, Any] | None) -> tuple[Episodes, np.ndarray]:
         """The episodes for these seeds, with their actions, and which of them the adversary plays."""

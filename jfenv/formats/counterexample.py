@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from jfenv import stl
 from jfenv.formats.episode_table import STATUS_NAMES
 from jfenv.formats.files import Record, write_text
 from jfenv.formats.recording import Recording
+from jfenv.scenarios.scenario import Placement
 from jfenv.scenarios.user import is_file_reference
 from jfenv.sim.episodes import Episodes
 from jfenv.simulators.protocol import Outcomes
@@ -30,6 +32,7 @@ class DriverRecord(Record):
     trained_on: str | None = None
     env_config: dict[str, Any] | None = None
     normalization: str | None = None
+    unused: str | None = None  # the note that lists the keys of `env_config` that had no effect
 
 
 class Task(Record):
@@ -46,6 +49,16 @@ class Task(Record):
     engine: str | None = None  # that searched
     driver: DriverRecord | None = None
     sensor: tuple[FiniteFloat, FiniteFloat] | None = None  # its errors at noise=1, in m and m/s
+    # Missing from files that were saved before scenarios followed the driver's env, and limits were enforced.
+    placement: Placement | None = None
+
+    def placement_for(self, env_id: str | None, own: Placement) -> Placement:
+        """Where to play its failures again for a driver from `env_id`, which would by itself get `own`."""
+        from jfenv.drivers.driver import BUILT_IN
+
+        saved, found = self.placement or Placement(), self.driver
+        saw_its_start = found and found.source not in BUILT_IN and found.trained_on == env_id
+        return saved if saw_its_start else replace(saved, start=own.start)
 
     @property
     def spec_text(self) -> str:

@@ -171,10 +171,16 @@ def read_failures(folder: Path) -> list[Failure]:
     return [Failure.parse(line, f"line {number} of {path}") for number, line in enumerate(lines, 1)]
 
 
-def failing_episodes(source: str | Path | Result) -> list[tuple[str, Episodes]]:
-    """(scenario, episodes) for all that a run found, from its folder, its result or one counterexample."""
-    if not isinstance(source, Result):
-        if Path(source).is_file() and Path(source).name != RESULT:
-            return batches([Counterexample.load(source)])
-        source = Result.load(source)
-    return batches([*source.counterexamples, *source.failures])
+def failing_episodes(source: str | Path | Result, scenario: str) -> tuple[Task, list[Episodes]]:
+    """All that a run found in a scenario, from its folder, its result or one counterexample."""
+    failures: list[Failure]
+    if not isinstance(source, Result) and Path(source).is_file() and Path(source).name != RESULT:
+        case = Counterexample.load(source)
+        failures, tasks = [case], {case.scenario: case.task}
+    else:
+        run = source if isinstance(source, Result) else Result.load(source)
+        failures, tasks = [*run.counterexamples, *run.failures], {n: s.task for n, s in run.scenarios.items()}
+    found = [episodes for name, episodes in batches(failures) if name == scenario]
+    if not found or scenario not in tasks:
+        raise InputError(f"the adversary= given has no failure in {scenario}")
+    return tasks[scenario], found

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-START, PARAMETERS, SENSOR = (np.uint64(stream) for stream in (1, 2, 3))
+START, PARAMETERS, SENSOR, OPPONENT, ROUTE = (np.uint64(stream) for stream in range(1, 6))
 
 
 def mix(key: Any, counter: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from jfenv.errors import InputError, unknown
 from jfenv.scenarios.cast import Member
 from jfenv.scenarios.draws import PARAMETERS, Draws
-from jfenv.scenarios.manoeuvres import TICK, TICK_RATE, as_action
+from jfenv.scenarios.manoeuvres import STRICT, TICK, TICK_RATE, as_action
 from jfenv.scenarios.stock import STOCK_IDM, straight
 
 if TYPE_CHECKING:
@@ -29,6 +29,15 @@ class Parameter(NamedTuple):
     high: float
     unit: str = ""
     meaning: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """What a scenario takes from the env that its driver was trained on. By default, nothing."""
+
+    start: float | None = None  # m along the road: the whole cast moves so that the driver is there
+    destinations: tuple[str, ...] = ()  # the driver's, of which each episode draws one
+    lanes: int | None = None  # in place of the scenario's own count
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,6 +64,15 @@ class Scenario:
     give_way: Sequence[tuple[str, str]] = ()  # roads whose users must give way, beyond lane priorities
     regulated: bool = False  # traffic yields by highway-env's right of way
     idm: Mapping[str, float] = field(default_factory=lambda: STOCK_IDM)  # the traffic's constants
+    lanes: int | None = None  # the lane count, where it is not that of the driver's env
+    adapts: bool = False  # it takes a `Placement` from the driver's env
+    # The parameters that start a policy where `stock` does, unless the user gives them ranges.
+    stock_start: Mapping[str, float] = field(default_factory=dict)
+
+    # Set when it is fitted to a driver.
+    placement: Placement | None = None
+    accepts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # if given, beyond the ranges
+    strict: bool = True  # what the engines would clip is refused
 
     def __post_init__(self) -> None:
         ticks = self.horizon * TICK_RATE if isinstance(self.horizon, Real) else math.nan
@@ -72,7 +90,8 @@ class Scenario:
         """A copy in which parameters have another (low, high) range, or are fixed to a number."""
         self._check_names(ranges)
         changed = {name: (*_checked(name, to)[:2], *self.parameters[name][2:]) for name, to in ranges.items()}
-        return replace(self, parameters={**self.parameters, **changed})  # type: ignore[dict-item]
+        start = {name: value for name, value in self.stock_start.items() if name not in ranges}
+        return replace(self, parameters={**self.parameters, **changed}, stock_start=start)  # type: ignore[dict-item]
 
     def constrained(self, constraints: Sequence[str]) -> Self:
         """A copy whose parameters must also meet these conditions."""
@@ -121,7 +140,7 @@ class Scenario:
                 params[name] = np.array(np.broadcast_to(np.asarray(value, float), seeds.shape))
             except (TypeError, ValueError):
                 raise InputError(f"parameter {name} must be one number, or {len(seeds)} of them") from None
-            low, high = self.parameters[name][:2]
+            low, high = self.accepts.get(name, self.parameters[name][:2])
             for outside in params[name][~((params[name] >= low) & (params[name] <= high))][:1]:
                 raise InputError(
                     f"parameter {name} of {self.name} runs from {low:g} to {high:g}, not {outside:g}"
@@ -133,16 +152,21 @@ class Scenario:
     def scripted(self, params: Params, episodes: int, adversaries: int) -> np.ndarray:
         """The scripted manoeuvre as actions, (episodes, ticks, 2 x adversaries)."""
         actions = np.zeros((episodes, self.ticks, 2 * adversaries))
-        if self.script is not None:
+        if self.script is None:
+            return actions
+        token = STRICT.set(self.strict)
+        try:
             moves = self.script(
                 {name: p[:, None] for name, p in params.items()}, np.arange(self.ticks) * TICK
             )
             if len(moves) != adversaries:
-                raise InputError(f"{self.name} has {adversaries} adversaries, but a script for {len(moves)}")
+                raise InputError(f"the cast has {adversaries} adversaries, but a script for {len(moves)}")
             for k, move in enumerate(moves):
                 actions[..., 2 * k], actions[..., 2 * k + 1] = as_action(*move)
-            if np.isnan(actions).any():
-                raise InputError(f"the script of {self.name} gave NaN")
+        finally:
+            STRICT.reset(token)
+        if np.isnan(actions).any():
+            raise InputError("it gave NaN")
         return actions
 
     def _check_names(self, given: Mapping[str, Any]) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Making an intersection env overwrites these on the class, for every env in the process.
 STOCK_IDM = {"DISTANCE_WANTED": 10.0, "COMFORT_ACC_MAX": 3.0, "COMFORT_ACC_MIN": -5.0}
 JUNCTION_IDM = {"DISTANCE_WANTED": 7.0, "COMFORT_ACC_MAX": 6.0, "COMFORT_ACC_MIN": -3.0}
+VIEW = ("screen_width", "screen_height", "centering_position", "scaling")  # the keys that shape a picture
 
 
 @contextmanager
@@ -46,23 +47,24 @@ def env_class(env_id: str) -> Any:
 
 
 def env_settings(env_id: str, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """An env's config. As in highway-env, a nested dict replaces the default; unlike it, keys are checked."""
+    """An env's config, less the keys that it ignores. As in highway-env, nested dicts are not merged."""
     from gymnasium.envs.registration import registry
 
     config = env_class(env_id).default_config() | (registry[env_id].kwargs.get("config") or {})
+    config.setdefault("on_road_reward", 0)  # a weight that the envs read, but have no default for
     if not isinstance(overrides, Mapping | None):
         raise InputError(f"the env config must map settings to values, not be a {type(overrides).__name__}")
-    for key, value in (overrides or {}).items():
-        if key not in config:
-            raise unknown(f"{env_id} setting", key, config)
+    known = {key: value for key, value in (overrides or {}).items() if key in config}
+    for key, value in known.items():
         if key in ("observation", "action"):
-            _check_options(key, value, config[key])
+            options_read(key, value)
         elif isinstance(config[key], int | float) and not isinstance(value, int | float):
             raise InputError(f"the env config's {key} must be like {config[key]!r}, not {value!r}")
-    return copy.deepcopy(config | dict(overrides or {}))
+    return copy.deepcopy(config | known)
 
 
-def _check_options(part: str, options: Any, default: Mapping[str, Any]) -> None:
+def options_read(part: str, options: Any) -> set[str]:
+    """The options that highway-env reads for the type of observation or action that `options` names."""
     from highway_env.envs.common import action, observation
 
     base, module = (
@@ -76,15 +78,12 @@ def _check_options(part: str, options: Any, default: Mapping[str, Any]) -> None:
     }
     kinds = {renamed.get(name, name): kind for name, kind in kinds.items() if kind is not base}
     if not isinstance(options, Mapping) or not isinstance(options.get("type"), str):
-        raise InputError(f'the env config\'s {part} needs a "type", such as {default["type"]!r}')
+        example = "DiscreteMetaAction" if part == "action" else "Kinematics"
+        raise InputError(f'the env config\'s {part} needs a "type", such as {example!r}')
     if options["type"] not in kinds:
         raise unknown(f"{part} type", options["type"], kinds)
-    # highway-env's own configs and examples carry these two where they have no effect.
-    known = {"type", "flatten", "target_speeds", *default}
-    for kind in kinds[options["type"]].__mro__[:-1]:
-        known |= set(inspect.signature(kind).parameters) - {"env", "kwargs"}
-    for key in options.keys() - known:
-        raise unknown(f"{options['type']} option", key, sorted(known))
+    taken = (inspect.signature(kind).parameters for kind in kinds[options["type"]].__mro__[:-1])
+    return {"type"}.union(*taken) - {"env", "kwargs"}
 
 
 def stock_road(env_id: str, **settings: Any) -> "RoadNetwork":

@@ -27,7 +27,7 @@ def choose_engine(name: str, scenario: Scenario, interface: Interface | None) ->
     if missing and name == "compiled":
         raise InputError(f"the compiled engine does not have {missing}: use the highway-env engine")
     if missing and name == "auto":
-        _say_once(f"jfenv: using the slower highway-env engine, as the compiled one does not have {missing}")
+        say_once(f"jfenv: using the slower highway-env engine, as the compiled one does not have {missing}")
         return "highway-env"
     return "compiled" if name == "auto" else name
 
@@ -41,5 +41,5 @@ def _check_fit(scenario: Scenario, interface: Interface) -> None:
 
 
 @cache
-def _say_once(message: str) -> None:
+def say_once(message: str) -> None:
     logging.getLogger("jfenv").warning(message)

@@ -31,6 +31,7 @@ class Interface:
     config: dict[str, Any]  # the env's whole config, with the observation's scale written out
     observation_space: spaces.Space
     action_space: spaces.Space
+    start: float | None  # m: where its episodes start on average, if that is on highway-env's straight road
 
     def own_spaces(self) -> tuple[spaces.Space, spaces.Space]:
         """Copies, for an env to own: a space holds a random generator."""
@@ -85,7 +86,8 @@ def _interface(env_id: str, text: str) -> Interface:
     empty |= {"other_vehicles_type": "highway_env.vehicle.behavior.IDMVehicle", "simulation_frequency": 5}
     try:
         with idm_constants_kept():
-            env = env_class(env_id)(config | empty)
+            env = env_class(env_id)(overrides | config | empty)  # a subclass may read keys of its own
+            start = _mean_start(env)
     except Exception as error:
         raise InputError(f"highway-env cannot make {env_id} with this config: {error!r}") from None
     _write_out_scale(config["observation"], env.observation_type)
@@ -95,7 +97,19 @@ def _interface(env_id: str, text: str) -> Interface:
         config=config,
         observation_space=env.observation_space,
         action_space=env.action_space,
+        start=start,
     )
+
+
+def _mean_start(env: Any) -> float | None:
+    """The env itself is asked, since a subclass may place its car in its own way."""
+    if env.vehicle.lane_index[:2] != ("0", "1"):
+        return None
+    places = []
+    for seed in range(16):
+        env.reset(seed=seed)
+        places.append(env.vehicle.position[0])
+    return float(round(sum(places) / len(places)))
 
 
 def _with_tuples(options: dict[str, Any]) -> dict[str, Any]:

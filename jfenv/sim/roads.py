@@ -142,4 +142,4 @@ def _table(road: Any, lanes: int, give_way: tuple[tuple[str, str], ...]) -> Road
 
 def road_table(scenario: Scenario, lanes: int) -> RoadTable:
     """A scenario's road, read once and then shared."""
-    return _table(scenario.road, lanes, tuple(scenario.give_way))
+    return _table(scenario.road, scenario.lanes or lanes, tuple(scenario.give_way))

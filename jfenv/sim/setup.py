@@ -1,7 +1,7 @@
 """A scenario at one fidelity with one kind of driver: the constants and the starts that engines need."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,11 @@ import numpy as np
 from jfenv.errors import InputError
 from jfenv.scenarios import Scenario
 from jfenv.scenarios.cast import Adversary, Member, Pick, Role, Traffic
-from jfenv.scenarios.draws import Draws
+from jfenv.scenarios.draws import ROUTE, Draws
 from jfenv.scenarios.manoeuvres import TICK, TICK_RATE
-from jfenv.scenarios.scenario import Params
+from jfenv.scenarios.scenario import Params, Placement
 from jfenv.scenarios.user import describe
+from jfenv.sim import limits
 from jfenv.sim.episodes import Episodes
 from jfenv.sim.fidelity import MODELS, Fidelity, Sensor
 from jfenv.sim.interface import DEFAULT_LANES, Interface
@@ -45,7 +46,7 @@ class Setup:
 
     @property
     def lanes(self) -> int:
-        return self.interface.lanes if self.interface else DEFAULT_LANES
+        return self.scenario.lanes or (self.interface.lanes if self.interface else DEFAULT_LANES)
 
     @cached_property
     def table(self) -> RoadTable:
@@ -109,6 +110,18 @@ class Setup:
         }
         return np.array([tuple(values[name] for name in RULES.names or ())], RULES)
 
+    def check_ranges(self) -> None:
+        """Refuse now, and not in some later episode, parameter ranges that the engines would clip."""
+        if self.scenario.strict:
+            self.staged(limits.extremes(self.scenario))
+
+    def staged(self, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+        """The episodes' starts and the adversaries' actions."""
+        cars, actions = self.starts(episodes), self.scripted(episodes)
+        if self.scenario.strict and episodes.actions is None:
+            self._guarded("script", limits.check_room, cars, actions, self.table.lanes)
+        return cars, actions
+
     def scripted(self, episodes: Episodes) -> np.ndarray:
         """The episodes' own actions, or else the scenario's script."""
         if episodes.actions is not None:
@@ -120,7 +133,10 @@ class Setup:
     def starts(self, episodes: Episodes) -> np.ndarray:
         """The cars at time 0, (episodes, vehicles). No knob changes where they are."""
         draws = Draws(episodes.seeds)
-        cast = self._cast(episodes.params, draws)
+        cast, placement = list(self._cast(episodes.params, draws)), self.scenario.placement or Placement()
+        if ends := placement.destinations:
+            chosen = Draws(episodes.seeds, ROUTE).integers(len(ends))
+            cast[0] = replace(cast[0], destination=Pick(ends, chosen))
         cars = np.zeros((len(episodes), len(cast)), CAR)
         cars["role"] = [member.role for member in cast]
         cars["control"] = [CONTROLS.get(member.role, self._driver_control) for member in cast]
@@ -138,6 +154,10 @@ class Setup:
             raise InputError(
                 f"the cast of {self.scenario.name} has a negative speed, or a number that is not finite"
             )
+        if self.scenario.strict:
+            self._guarded("cast", limits.check_cast, cars, self.table.lanes)
+        if placement.start is not None:
+            cars["s"] += placement.start - cars["s"][:, :1]
         cars["present"] = cars["enters"] == 0
         place(self.table.lanes, cars.reshape(-1))
         routed = destinations != NONE
@@ -164,7 +184,11 @@ class Setup:
     def _fill(self, cars: np.ndarray, member: Member, draws: Draws) -> None:
         roads = _picked(member.road, self.table.road)
         if np.any((np.less(member.lane, 0)) | (member.lane >= self.table.lanes["count"][roads])):
-            raise InputError(f"the cast of {self.scenario.name} uses a lane that its road does not have")
+            raise InputError("it uses a lane that its road does not have")
+        for name in ("lane", "enters") if self.scenario.strict else ():
+            value = getattr(member, name, None)
+            if value is not None and np.count_nonzero(np.abs(np.floor(value)) != value):
+                raise InputError(f"{name} must be a whole number from 0 up")
         cars["lane"], cars["s"] = roads + member.lane, member.s
         cars["speed"] = cars["target_speed"] = member.speed
         if isinstance(member, Adversary):
@@ -180,8 +204,8 @@ class Setup:
         """A fault in a user's scenario is bad input."""
         try:
             return call(*arguments)
-        except InputError:
-            raise
+        except InputError as error:
+            raise InputError(f"in the {part} of {self.scenario.name}, {error}") from None
         except Exception as error:
             raise InputError(f"the {part} of {self.scenario.name} raised {describe(error)}") from error
 

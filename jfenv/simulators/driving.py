@@ -26,6 +26,7 @@ from jfenv.sim.kernels.signals import CONTACT
 from jfenv.sim.setup import Setup
 from jfenv.sim.signals import SIGNALS, Meter
 from jfenv.sim.traces import Traces
+from jfenv.sim.unused import note_unused
 from jfenv.simulators import costs
 from jfenv.simulators.protocol import Finished, Knobs, Outcomes, Setting
 from jfenv.simulators.space import SearchSpace
@@ -51,11 +52,8 @@ class DrivingSimulator:
         control_points: int = 3,
         sensor: Sensor | None = None,
     ) -> None:
-        self.scenario, self.driver, self.sensor = (
-            get_scenario(scenario),
-            load_driver(driver),
-            sensor or Sensor(),
-        )
+        self.driver, self.sensor = load_driver(driver), sensor or Sensor()
+        self.scenario = self.driver.fitted(get_scenario(scenario))
         self.formula = stl.parse(self.scenario.spec if spec is None else spec)
         self.formula.require(SIGNALS)
         if self.formula.counts_samples:
@@ -337,6 +335,7 @@ def simulate(
     """
     loaded = load_driver(driver, trained_on, env_config, normalization)
     simulator = DrivingSimulator(scenario, loaded, engine=engine, sensor=sensor)
+    note_unused([simulator.setup(fidelity)])
     return simulator.trace(
         simulator.space.episodes({} if params is None else params, actions, seed), fidelity
     )

@@ -47,7 +47,7 @@ def reload(
         if "normalization" not in given and _same_file(given.get("driver"), task.driver.source):
             options["normalization"] = task.driver.normalization and _found(task.driver.normalization, *moved)
     options["scenario"] = [_scenario(name, task, offered)]
-    [(simulator, loaded)] = build(settings_from(options | given))
+    [(simulator, loaded)] = build(settings_from(options | given), task)
     return simulator, loaded
 
 

@@ -70,6 +70,12 @@ def settings_from(given: Mapping[str, Any]) -> Settings:
     for name in ("scenario", "driver"):
         if values.get(name) == ():
             raise InputError(f"{name}: give at least one")
+    if "trained_on" in values and "scenario" not in values:
+        from jfenv.sim.interface import load_interface
+        from jfenv.sim.training import road_scenario
+
+        if own := road_scenario(load_interface(values["trained_on"], values.get("env_config"))):
+            values["scenario"] = (own,)
     return Settings(**values)
 
 

@@ -49,7 +49,8 @@ class Settings:
     # What is tested
     scenario: tuple[Any, ...] = _option(
         BUILT_IN_SCENARIOS,
-        "A name from `jfenv list`, or file.py:name. Repeatable. Default: cut-in, cut-out and lead-brake.",
+        "A name from `jfenv list`, or file.py:name. Repeatable. Default: the one on the road of "
+        "--trained-on; on a highway, cut-in, cut-out and lead-brake.",
         "NAME",
         repeatable=True,
     )

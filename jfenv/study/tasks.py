@@ -13,6 +13,7 @@ from jfenv.errors import InputError, unknown
 from jfenv.formats.counterexample import DriverRecord, Task
 from jfenv.formats.recording import Recording, lanes_of
 from jfenv.scenarios import Scenario, get_scenario
+from jfenv.scenarios.scenario import Placement
 from jfenv.scenarios.user import is_file_reference, load_object
 from jfenv.sim.episodes import Episodes
 from jfenv.sim.fidelity import Sensor, is_preset_file, read_preset
@@ -31,8 +32,11 @@ def is_black_box(simulator: Any) -> bool:
     return isinstance(getattr(simulator, "original", simulator), BlackBoxSimulator)
 
 
-def build(settings: Settings) -> list[tuple[Any, Task]]:
-    """A simulator for each scenario, against the first driver, with the record of what it is."""
+def build(settings: Settings, saved: Task | None = None) -> list[tuple[Any, Task]]:
+    """A simulator for each scenario, against the first driver, with the record of what it is.
+
+    With `saved`, a driver from that task's env is placed as it was then.
+    """
     subjects = [subject_of(source) for source in settings.scenario]
     names = [subject.name for subject in subjects]
     for name in names:
@@ -61,15 +65,18 @@ def build(settings: Settings) -> list[tuple[Any, Task]]:
         scenarios = [
             s.with_parameters(ranges[s.name]).constrained(constraints.get(s.name, ())) for s in subjects
         ]
-        simulators, tasks = _driving(settings, scenarios)
+        simulators, tasks = _driving(settings, scenarios, saved)
     sources = [{"source": _source(source)} for source in settings.scenario]
     return [
         (s, task.model_copy(update=more)) for s, task, more in zip(simulators, tasks, sources, strict=True)
     ]
 
 
-def _driving(settings: Settings, scenarios: list[Scenario]) -> tuple[list[Any], list[Task]]:
+def _driving(
+    settings: Settings, scenarios: list[Scenario], saved: Task | None
+) -> tuple[list[Any], list[Task]]:
     from jfenv.drivers.load import load_driver
+    from jfenv.sim.unused import note_unused
     from jfenv.simulators.driving import DrivingSimulator
 
     source = settings.driver[0]
@@ -88,7 +95,13 @@ def _driving(settings: Settings, scenarios: list[Scenario]) -> tuple[list[Any], 
         "control_points": settings.control_points,
         "sensor": sensor,
     }
+    if saved is not None:
+        scenarios = [_as_saved(scenario, saved, driver, record) for scenario in scenarios]
     simulators = [DrivingSimulator(scenario, driver, settings.spec, **options) for scenario in scenarios]
+    setups = [simulator.setup("reference") for simulator in simulators]
+    for setup in setups:
+        setup.check_ranges()
+    record = record.model_copy(update={"unused": note_unused(setups)})
     tasks = [
         Task(
             spec=simulator.spec,
@@ -101,10 +114,25 @@ def _driving(settings: Settings, scenarios: list[Scenario]) -> tuple[list[Any], 
             engine=simulator.engine,
             driver=record,
             sensor=(settings.position_error, settings.speed_error),
+            placement=simulator.scenario.placement,
         )
         for simulator, scenario in zip(simulators, scenarios, strict=True)
     ]
     return simulators, tasks
+
+
+def _as_saved(scenario: Scenario, task: Task, driver: Any, record: DriverRecord) -> Scenario:
+    """Saved episodes run as they did then, even beyond the limits. Another env is placed afresh."""
+    from jfenv.drivers.driver import BUILT_IN
+    from jfenv.sim.training import placed
+
+    scenario, then = replace(scenario, strict=False), task.driver
+    if not then or (then.trained_on, then.env_config or {}) != (record.trained_on, record.env_config or {}):
+        return scenario
+    placement = task.placement or Placement()
+    if driver.policy and then.source in BUILT_IN:
+        placement = task.placement_for(record.trained_on, driver.fitted(scenario).placement)
+    return placed(scenario, placement)
 
 
 def subject_of(source: Any) -> Any:

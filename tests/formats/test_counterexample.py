@@ -64,8 +64,8 @@ def test_a_recording_keeps_its_road_and_its_absent_cars(tmp_path):
     np.testing.assert_array_equal(loaded.states, states)
     for ours, theirs in zip(loaded.network.lanes_list(), network.lanes_list(), strict=True):
         np.testing.assert_allclose(ours.position(3, 1), theirs.position(3, 1))
-    [(scenario, episodes)] = failing_episodes(tmp_path / "case.json")
-    assert scenario == "cut-in" and episodes.actions.tolist() == [[[0.5, -1]]]
+    task, [episodes] = failing_episodes(tmp_path / "case.json", "cut-in")
+    assert task == example().task and episodes.actions.tolist() == [[[0.5, -1]]]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from jfenv.errors import InputError
 from jfenv.scenarios import Parameter, Traffic, during, sidestep
 from jfenv.scenarios.scenario import Params
 
-START = 100.0  # m along a straight road: where the driver begins
+START = 100.0  # m along a straight road: where a built-in driver begins
 SPEED = Parameter(20, 30, "m/s", "the driver's speed")
 NEIGHBOUR = Parameter(-40, 40, "m", "how far ahead of the driver a car in another lane is")
 BRAKING = Parameter(0, 7.6, "m/s²", "how hard the adversary brakes")
@@ -37,7 +37,8 @@ def bystanders(p: Params, lanes: int) -> list[Traffic]:
     """A follower, and a neighbour to the right. On two lanes the neighbour is behind, to the left."""
     lane = own_lane(lanes)
     side, ahead = (lane + 1, p["neighbour"]) if lanes > 2 else (0, p["neighbour"] / 2 - 60)
+    allowed = np.minimum(p["speed"], 30)  # the road's speed limit
     return [
-        Traffic(lane=lane, s=START - 2.2 * p["speed"], speed=p["speed"]),
-        Traffic(lane=side, s=START + ahead, speed=p["speed"]),
+        Traffic(lane=lane, s=START - 2.2 * p["speed"], speed=p["speed"], target_speed=allowed),
+        Traffic(lane=side, s=START + ahead, speed=p["speed"], target_speed=allowed),
     ]

@@ -49,4 +49,5 @@ SCENARIO = Scenario(
     },
     cast=cast,
     script=script,
+    adapts=True,
 )

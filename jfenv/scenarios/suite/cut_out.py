@@ -54,5 +54,6 @@ SCENARIO = Scenario(
     },
     cast=cast,
     script=script,
+    adapts=True,
     horizon=12,
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jfenv.errors import InputError
 from jfenv.scenarios import (
     CAR_LENGTH,
     Adversary,
@@ -23,13 +24,20 @@ EXIT = 400.0  # m along the road: where the exit lane opens
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
-    s = EXIT - p["distance"]
+    if lanes < 4:
+        raise InputError(f"it needs at least 4 lanes, and the lanes_count of the driver's env is {lanes}")
+    s, lane = EXIT - p["distance"], lanes - 3
+
+    def traffic(lane: int, s: np.ndarray) -> Traffic:
+        limit = round(26 - 3.4 * lane, 1)  # as highway-env sets it
+        return Traffic(lane=lane, s=s, speed=limit, destination="3", changes_lane=False)
+
     return [
-        Ego(lane=3, s=s, speed=p["speed"]),
-        Adversary(lane=2, s=s + CAR_LENGTH + p["gap"], speed=p["speed"] - p["slower"], top_speed=30),
-        Traffic(lane=4, s=s + p["queue"], speed=12.4, destination="3", changes_lane=False),
-        Traffic(lane=5, s=s + p["queue"] + 20, speed=9, destination="3", changes_lane=False),
-        Traffic(lane=1, s=s - 10, speed=22.6, destination="3", changes_lane=False),
+        Ego(lane=lane, s=s, speed=p["speed"]),
+        Adversary(lane=lane - 1, s=s + CAR_LENGTH + p["gap"], speed=p["speed"] - p["slower"], top_speed=30),
+        traffic(lane + 1, s + p["queue"]),
+        traffic(lane + 2, s + p["queue"] + 20),
+        traffic(max(lane - 2, 0), s - 10),
     ]
 
 
@@ -51,7 +59,9 @@ SCENARIO = Scenario(
     },
     cast=cast,
     script=script,
-    road=lambda lanes: stock_road("exit-v1"),
+    adapts=True,
+    road=lambda lanes: stock_road("exit-v1", lanes_count=lanes),
+    lanes=6,
     stock="exit-v1",
     horizon=12,
 )

@@ -64,5 +64,6 @@ SCENARIO = Scenario(
     },
     cast=cast,
     script=script,
+    adapts=True,
     horizon=12,
 )

@@ -1,4 +1,4 @@
-"""The driver turns left across a crossing car and an oncoming one, which both have priority."""
+"""The driver turns left, or as its env says, past a crossing and an oncoming car that both have priority."""
 
 import numpy as np
 
@@ -60,6 +60,7 @@ SCENARIO = Scenario(
     },
     cast=cast,
     script=script,
+    adapts=True,
     road=lambda lanes: stock_road("intersection-v2"),
     stock="intersection-v2",
     regulated=True,

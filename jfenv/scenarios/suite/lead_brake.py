@@ -52,4 +52,5 @@ SCENARIO = Scenario(
     },
     cast=cast,
     script=script,
+    adapts=True,
 )

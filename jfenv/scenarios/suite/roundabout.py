@@ -56,6 +56,7 @@ SCENARIO = Scenario(
     script=script,
     road=lambda lanes: stock_road("roundabout-v1"),
     stock="roundabout-v1",
+    stock_start={"distance": APPROACH - 125},
     give_way=[road for arm in "senw" for road in ((f"{arm}er", f"{arm}es"), (f"{arm}es", f"{arm}e"))],
     horizon=11,
 )

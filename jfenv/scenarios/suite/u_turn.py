@@ -24,7 +24,7 @@ BEND = 128.0  # m along the first straight
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
-    s = BEND - p["distance"]
+    s, allowed = BEND - p["distance"], np.minimum(p["speed"], 20)  # the road's speed limit
     return [
         Ego(road=("a", "b"), s=s, speed=p["speed"], destination="d"),
         Adversary(
@@ -36,7 +36,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             top_speed=16,
         ),
         Traffic(road=("b", "c"), s=45, speed=p["traffic_speed"], destination="d"),
-        Traffic(road=("a", "b"), lane=1, s=s - 30, speed=p["speed"], destination="d"),
+        Traffic(road=("a", "b"), lane=1, s=s - 30, speed=p["speed"], target_speed=allowed, destination="d"),
     ]
 
 

@@ -8,11 +8,10 @@ from highway_env.vehicle.kinematics import Vehicle
 from highway_env.vehicle.objects import Obstacle
 
 from jfenv.scenarios.cast import Role
-from jfenv.scenarios.stock import env_settings
+from jfenv.scenarios.stock import VIEW, env_settings
 from jfenv.sim.highway.stage import Stage
 
 COLOURS = {Role.DRIVER: VehicleGraphics.EGO_COLOR, Role.ADVERSARY: (255, 160, 40)}
-VIEW = ("screen_width", "screen_height", "centering_position", "scaling")
 
 
 class Renderer:
