@@ -144,6 +144,12 @@ def compare_drivers(settings: Settings, progress: Progress | None = None) -> Dri
     if len(settings.fidelity) > 1:
         raise InputError("compare takes two drivers or several fidelities, not both")
     prepared = [prepare("compare", replace(settings, driver=(driver,))) for driver in settings.driver]
+    for _, built in prepared:  # a policy's start can fix a parameter, and both drivers need the same cases
+        if any(simulator.scenario.accepts for simulator, _ in built):
+            same = replace(
+                settings, parameters={simulator.name: dict(simulator.bounds) for simulator, _ in built}
+            )
+            prepared = [prepare("compare", replace(same, driver=(driver,))) for driver in settings.driver]
     budget = settings.budget / 2 if settings.budget else min(default_budget(built) for _, built in prepared)
     scenarios = len(prepared[0][1])
     count = min(settings.uniform or affordable(RANDOM * budget / scenarios, 1), MOST_RANDOM)

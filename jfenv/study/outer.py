@@ -152,7 +152,7 @@ def tune(session: Session) -> None:
 
 
 def _stranger(session: Session) -> list[Hunt]:
-    """A hunt on a built-in scenario that tuning has not seen, where the driver can drive one."""
+    """A hunt on a built-in scenario that tuning has not seen, and for a policy on the same road."""
     first = session.hunts[0].simulator
     for name in [] if is_black_box(first) else list_scenarios():
         if name not in session.tasks:
@@ -161,6 +161,7 @@ def _stranger(session: Session) -> list[Hunt]:
                 [(simulator, _)] = build(settings)
             except InputError:
                 continue
-            if simulator.batched == first.batched:
+            at_home = first.driver.policy is None or simulator.scenario.stock == first.scenario.stock
+            if at_home and simulator.batched == first.batched:
                 return [session.hunt_on(simulator, Findings(settings, session.ledger, {name: {}}, None))]
     return []

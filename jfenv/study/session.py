@@ -211,6 +211,7 @@ class Session:
             warnings=[*self.warnings, *self._cautions(), *filter(None, [inconclusive])],
             notes=[
                 *self.notes,
+                *{t.driver.unused for t in self.tasks.values() if t.driver and t.driver.unused},
                 *(f"{h.simulator.name}: {r.reason}" for h in hunts for r in h.adaptive.rises),
             ],
             driver=next(iter(self.tasks.values())).driver,
