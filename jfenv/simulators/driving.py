@@ -56,9 +56,11 @@ class DrivingSimulator:
         self.scenario = self.driver.fitted(get_scenario(scenario))
         self.formula = stl.parse(self.scenario.spec if spec is None else spec)
         self.formula.require(SIGNALS)
+        if self.scenario.strict:
+            self.formula.require_temporal()
         if self.formula.counts_samples:
             raise InputError(
-                "next and prev count samples, so they would measure the timestep: use a window in seconds"
+                "next, prev, rise and fall count samples, so they measure the timestep: use a window in seconds"
             )
         self.spec, self.control_points = self.formula.source, control_points
         self._asked_engine = engine

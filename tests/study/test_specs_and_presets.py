@@ -88,3 +88,8 @@ def test_recall_is_measured_on_uniform_failures_and_not_on_deep_ones():
         compared += [row.recall for row in jfenv.compare(box, fidelity={"hz": 5}, **study).rows]
     for recall in map(Rate.pooled, (tuned, compared)):
         assert 0.4 < recall.low < 0.5 < recall.high < 0.6
+
+
+def test_a_spec_without_always_is_refused():
+    with pytest.raises(jfenv.InputError, match="`always` is missing"):
+        jfenv.falsify(scenario="cut-in", spec="ttc > 1")

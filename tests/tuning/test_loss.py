@@ -43,7 +43,7 @@ def test_eq_3_is_an_integral_over_a_black_boxs_uneven_times():
         time = np.linspace(0, 1, 400) ** 3 if fidelity["fine"] else np.linspace(0, 1, 3)
         return {"time": time, "gap": time * (1 if fidelity["fine"] else 2)}
 
-    simulator = BlackBoxSimulator(BlackBox(simulate, {"x": (0, 1)}, knobs={"fine": [0, 1]}), "gap > -1")
+    simulator = BlackBoxSimulator(BlackBox(simulate, {"x": (0, 1)}, knobs={"fine": [0, 1]}), "always(gap > -1)")
     pairs = replay(Sample.of(simulator, at(simulator, [0.5])), {"fine": 0})
     assert pairs["mse"] == pytest.approx([1 / 3], rel=1e-3)
 
