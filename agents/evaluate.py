@@ -1,7 +1,7 @@
 """Measure the agents in this folder.
 
-python agents/evaluate.py drivers [NAME ...]        on untouched highway-env
-python agents/evaluate.py adversaries [NAME ...]    at the reference fidelity
+python -m agents.evaluate drivers [NAME ...]        on untouched highway-env
+python -m agents.evaluate adversaries [NAME ...]    at the reference fidelity
 """
 
 import argparse
@@ -11,14 +11,14 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
+from benchmarks.direct import sample_uniformly
+from jfenv.core import Status
+from jfenv.core.rate import Rate
 from jfenv.drivers.load import load_driver
 from jfenv.falsifiers.playing import play_trained
-from jfenv.falsifiers.sampling import sample_uniformly
 from jfenv.formats.adversary import load_adversary
-from jfenv.formats.rate import Rate
 from jfenv.scenarios.stock import idm_constants_kept
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 HERE = Path(__file__).parent
 SETTINGS = tomllib.loads((HERE / "settings.toml").read_text())
@@ -55,7 +55,7 @@ def evaluate_adversary(name, episodes):
     seeds, reference = np.arange(episodes), simulator.reference
     played, outcomes = play_trained(adversary, simulator, reference, seeds)
     trained = simulator.judge(played, outcomes, reference, np.inf).status == Status.COUNTS
-    _, uniform = sample_uniformly(simulator, reference, count=episodes, allowance=np.inf, seed=0)
+    uniform = sample_uniformly(simulator, episodes, 0)
     return f"failures that count in {percent(trained)}; uniform {percent(uniform.status == Status.COUNTS)}"
 
 

@@ -1,7 +1,7 @@
 """Train the agents in this folder, as settings.toml says.
 
-python agents/train.py drivers [NAME ...]
-python agents/train.py adversaries [NAME ...]
+python -m agents.train drivers [NAME ...]
+python -m agents.train adversaries [NAME ...]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 import jfenv
+from benchmarks.direct import explore
 from jfenv.falsifiers.base import make_falsifier
 from jfenv.simulators.driving import DrivingSimulator
 
@@ -49,11 +50,10 @@ def train_driver(name, seed, env, like, steps, **penalties):
 def train_adversary(name, seed, algorithm, fidelity, episodes):
     simulator = DrivingSimulator(name, "idm")
     adversary = make_falsifier(algorithm, simulator, seed=seed, simulations=episodes)
-    setting = simulator.setting(fidelity)
+    setting = simulator.resolve(fidelity)
     while adversary.episodes < episodes:
-        played, outcomes = adversary.explore(setting, episodes - adversary.episodes)
-        adversary.learn(simulator.judge(played, outcomes, setting, np.inf))
-    adversary.save(HERE / "adversaries" / f"{name}.npz")
+        explore(adversary, simulator, setting, episodes - adversary.episodes)
+    adversary.save(HERE)
 
 
 def main():

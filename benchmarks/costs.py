@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 import jfenv.simulators
+from jfenv.core import threads
 from jfenv.drivers.load import load_driver
+from jfenv.engines.fidelity import parse_fidelity
 from jfenv.scenarios import list_scenarios
-from jfenv.sim import threads
-from jfenv.sim.fidelity import parse_fidelity
 from jfenv.simulators import costs
 from jfenv.simulators.driving import DrivingSimulator
 

@@ -10,17 +10,17 @@ Uniform sampling is measured both without those and with them.
 
 import argparse
 import time
+from unittest import mock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.direct import explore, sample_uniformly
 from benchmarks.problems import DRIVING
+from jfenv.core import Status, threads
 from jfenv.falsifiers.base import make_falsifier
 from jfenv.falsifiers.playing import play_trained
-from jfenv.falsifiers.sampling import sample_uniformly
-from jfenv.sim import threads
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 
 def spend(kind, simulator, budget, seed):
@@ -31,9 +31,7 @@ def spend(kind, simulator, budget, seed):
     falsifier = make_falsifier(kind, simulator, seed=seed, simulations=budget)
     reference, spent, first, keys = simulator.reference, 0.0, budget, []
     while budget - spent >= 1:
-        episodes, outcomes = falsifier.explore(reference, int(budget - spent))
-        outcomes = simulator.judge(episodes, outcomes, reference, budget - spent - outcomes.cost.sum())
-        falsifier.learn(outcomes)
+        _, outcomes = explore(falsifier, simulator, reference, int(budget - spent), budget - spent)
         spent += outcomes.cost.sum()
         keys += [verdict.key for verdict in outcomes.verdicts[outcomes.status == Status.COUNTS]]
         first = min(first, spent) if keys else first
@@ -42,7 +40,7 @@ def spend(kind, simulator, budget, seed):
 
 def uniform_failures(simulator, budget, samples):
     """How many failures that count uniform sampling yields for the budget."""
-    _, outcomes = sample_uniformly(simulator, simulator.reference, count=samples, allowance=np.inf, seed=0)
+    outcomes = sample_uniformly(simulator, samples, 0)
     return budget * (outcomes.status == Status.COUNTS).sum() / outcomes.cost.sum()
 
 
@@ -68,14 +66,19 @@ def rates(arguments):
 def train(simulator, fidelity, episodes, seed):
     """PPO after that many episodes, and the CPU seconds that it took, escapes aside."""
     falsifier = make_falsifier("ppo", simulator, seed=seed, simulations=episodes)
-    setting, judging, began = simulator.setting(fidelity), 0.0, time.process_time()
-    while falsifier.episodes < episodes:
-        batch = falsifier.explore(setting, episodes - falsifier.episodes)
-        judging -= time.process_time()
-        outcomes = simulator.judge(*batch, setting, np.inf)
-        judging += time.process_time()
-        falsifier.learn(outcomes)
-    return falsifier, time.process_time() - began - judging
+    setting, judge, began = simulator.resolve(fidelity), simulator.judge, time.process_time()
+
+    def untimed(*arguments):
+        nonlocal began
+        began -= time.process_time()
+        judged = judge(*arguments)
+        began += time.process_time()
+        return judged
+
+    with mock.patch.object(simulator, "judge", untimed):
+        while falsifier.episodes < episodes:
+            explore(falsifier, simulator, setting, episodes - falsifier.episodes)
+    return falsifier, time.process_time() - began
 
 
 def transfer(arguments):

@@ -11,10 +11,10 @@ import gymnasium as gym
 import numpy as np
 
 import jfenv
+from jfenv.core.rate import Rate
+from jfenv.engines.fidelity import MODELS
 from jfenv.envs import env_id
-from jfenv.formats.rate import Rate
 from jfenv.scenarios.stock import idm_constants_kept
-from jfenv.sim.fidelity import MODELS
 from jfenv.simulators.driving import DrivingSimulator
 
 LIKE = {

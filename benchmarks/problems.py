@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from jfenv.falsifiers.sampling import sample_uniformly
-from jfenv.formats.rate import Rate
+from benchmarks.direct import sample_uniformly
+from jfenv.core import Status
+from jfenv.core.rate import Rate
 from jfenv.scenarios import get_scenario
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 
 def braking(p, fidelity, seed):
@@ -167,9 +167,7 @@ def main():
     arguments = parser.parse_args()
     for name in arguments.names:
         simulator = PROBLEMS[name]()
-        _, outcomes = sample_uniformly(
-            simulator, simulator.reference, count=arguments.samples, allowance=np.inf, seed=0
-        )
+        outcomes = sample_uniformly(simulator, arguments.samples, 0)
         rate = Rate.of((outcomes.status == Status.COUNTS).sum(), len(outcomes))
         print(
             f"{name:20} {simulator.dimensions:2} dimensions, {outcomes.violated.mean():7.3%} violate, "

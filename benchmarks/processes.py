@@ -22,8 +22,8 @@ import numpy as np
 from benchmarks.peers import PEERS, Peer
 from benchmarks.problems import DRIVING, STUDIES
 from benchmarks.search import threshold, values
+from jfenv.core import Status
 from jfenv.falsifiers.asktell import decode
-from jfenv.verdicts.verdict import Status
 
 WANTED = 10
 KEPT = Path("runs/benchmarks/processes")

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.direct import explore, sample_uniformly
 from benchmarks.peers import PEERS, Peer
 from benchmarks.problems import BOXES, PROBLEMS, UNSEEN
+from jfenv.core import Status
 from jfenv.falsifiers.asktell import decode, shortfall
 from jfenv.falsifiers.base import SEARCHES, make_falsifier
-from jfenv.falsifiers.sampling import sample_uniformly
-from jfenv.verdicts.verdict import Status
 
 BUDGET = 1000
 # Optuna's step slows as its data grow. Beside it, every tool's cost is cut off at this budget.
@@ -41,23 +41,21 @@ def threshold(problem, tool):
     if not tool.endswith("tuned"):
         return 0.0
     simulator = PROBLEMS[problem]()
-    _, outcomes = sample_uniformly(simulator, simulator.reference, count=1000, allowance=np.inf, seed=1)
+    outcomes = sample_uniformly(simulator, 1000, 1)
     return float(np.quantile(values(problem, outcomes), 0.05))
 
 
 def run_ours(name, simulator, seed, budget=BUDGET):
     """The cost up to the first failure that counts, or infinity. A batch is paid for in full."""
-    falsifier = make_falsifier(name, simulator, seed=seed, simulations=budget, failures=1)
+    falsifier = make_falsifier(name, simulator, seed=seed, simulations=budget)
     spent = 0.0
     while spent + 1 <= budget:
-        episodes, outcomes = falsifier.explore(
-            simulator.reference, 1 if name == "random" else int(budget - spent)
+        _, outcomes = explore(
+            falsifier, simulator, simulator.reference, 1 if name == "random" else int(budget - spent)
         )
-        outcomes = simulator.judge(episodes, outcomes, simulator.reference, np.inf)
         spent += outcomes.cost.sum()
         if (outcomes.status == Status.COUNTS).any():
             return float(spent)
-        falsifier.learn(outcomes)
     return np.inf
 
 

@@ -144,17 +144,17 @@ def robustness(n):
 
 def training(episodes):
     """Playing and learning together, after a first batch that pays for the imports."""
+    from benchmarks.direct import explore
     from jfenv.falsifiers.base import make_falsifier
     from jfenv.simulators.driving import DrivingSimulator
 
     simulator = DrivingSimulator("cut-in")
-    low = simulator.setting("low")
+    low = simulator.resolve("low")
     falsifier = make_falsifier("ppo", simulator, seed=0, simulations=episodes)
-    falsifier.learn(falsifier.explore(low, episodes)[1])
+    explore(falsifier, simulator, low, episodes, 0)
     played, steps, start = 0, 0, time.perf_counter()
     while played < episodes:
-        outcomes = falsifier.explore(low, episodes)[1]
-        falsifier.learn(outcomes)
+        outcomes = explore(falsifier, simulator, low, episodes, 0)[1]
         played += len(outcomes)
         steps += sum(
             np.ceil(v.time * 5) if v and v.other else simulator.scenario.ticks for v in outcomes.verdicts

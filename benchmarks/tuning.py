@@ -13,19 +13,17 @@ import numpy as np
 from scipy.optimize import minimize
 
 import jfenv
+from jfenv.core import Episodes, Status, label
 from jfenv.drivers.load import load_driver
 from jfenv.scenarios import get_scenario
-from jfenv.sim.episodes import Episodes
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.simulators.driving import DrivingSimulator
 from jfenv.tuning.analysis.convergence import regret
+from jfenv.tuning.candidates import Candidates
 from jfenv.tuning.choice import recalls
 from jfenv.tuning.loss import replay
-from jfenv.tuning.results import Tuning
-from jfenv.tuning.samples import Sample, blamed, near_boundary, reseeded
-from jfenv.tuning.space import Space, describe
+from jfenv.tuning.samples import Sample, near_boundary, reseeded
 from jfenv.tuning.tuner import Tuner
-from jfenv.verdicts.verdict import Status
 
 CAP = 0.25
 TIME = np.linspace(0, 4, 21)
@@ -141,9 +139,9 @@ def recall(arguments):
     failures = unseen_failures(simulator, 300, rng)
 
     def missed(fidelity, episodes=failures):
-        return int((~blamed(simulator.simulate(episodes, fidelity))).sum())
+        return int((~simulator.simulate(episodes, fidelity).blamed).sum())
 
-    own, space = missed(simulator.reference, reseeded(failures, rng)), Space([simulator])
+    own, space = missed(simulator.reference, reseeded(failures, rng)), Candidates([simulator])
     rivals = [f for f in space.under(space.grid(2), CAP) if f["model"] == "kinematic" and f["noise"] == 1]
     kinematic = [(missed(f), simulator.cost(f)) for f in rivals]
     print(f"Of 300, the reference under fresh noise misses {own},")
@@ -172,13 +170,13 @@ def coverage(arguments, episodes=36_000):
     covered = 0
     for seed in range(arguments.seeds):
         result = jfenv.tune(driver=arguments.driver, trained_on=arguments.trained_on, seed=seed)
-        checks = Tuning.model_validate(result.tuning).validation
+        checks = result.tuning.validation
         each = []
         for fidelity, names, printed in recalls([check for check in checks if not check.unseen_scenario]):
-            shown = [blamed(failures[name][0].simulate(failures[name][1], fidelity)) for name in names]
+            shown = [failures[name][0].simulate(failures[name][1], fidelity).blamed for name in names]
             truth = np.concatenate(shown).mean()
             each.append(printed.low <= truth <= printed.high)
-            print(f"seed {seed}: {describe(fidelity)} on {names} prints {printed}; it is {truth:.1%}")
+            print(f"seed {seed}: {label(fidelity, 3)} on {names} prints {printed}; it is {truth:.1%}")
         covered += all(each)
     print(f"Every printed interval covers it for {covered} of {arguments.seeds} seeds.")
 
@@ -196,7 +194,7 @@ def regret_on_a_grid(arguments, rounds=20):
             made.add(sample)
         return made
 
-    space = Space(simulators)
+    space = Candidates(simulators)
     grid = [tuner(0).score(fidelity).loss for fidelity in space.under(space.grid(3), CAP)]
     print(f"{len(grid)} settings under the cap: best loss {min(grid):.4f}, mean {np.mean(grid):.4f}")
     regrets = []

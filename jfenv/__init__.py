@@ -8,59 +8,48 @@ from typing import TYPE_CHECKING, Any
 
 from jfenv.envs import register as _register
 from jfenv.errors import DriverError, InputError, RunError
+from jfenv.studies import STUDIES as _STUDIES
 
+# ruff: noqa: F401 (these are for type checkers)
 if TYPE_CHECKING:
-    from jfenv.api.calls import (
-        analyze,
-        campaign,
-        check,
-        compare,
-        export,
-        falsify,
-        load,
-        monitor,
-        replay,
-        run,
-        tune,
-    )
+    from jfenv.api.calls import analyze, check, export, load, replay
     from jfenv.api.results import Counterexample, Result
+    from jfenv.core import Space
+    from jfenv.engines.fidelity import PRESETS, Fidelity, Sensor
     from jfenv.envs.sb3 import make_sb3_env
     from jfenv.envs.stock import with_fidelity
-    from jfenv.falsifiers.asktell import Search, Space
+    from jfenv.falsifiers.asktell import Search
+    from jfenv.formats.trace_verdict import monitor
     from jfenv.scenarios import Parameter, Scenario, get_scenario, list_scenarios
-    from jfenv.sim.fidelity import PRESETS, Fidelity, Sensor
     from jfenv.simulators.blackbox import BlackBox
     from jfenv.simulators.driving import simulate
     from jfenv.stl import robustness
 
-__all__ = [
-    "PRESETS", "BlackBox", "Counterexample", "DriverError", "Fidelity", "InputError", "Parameter", "Result",
-    "RunError", "Scenario", "Search", "Sensor", "Space", "analyze", "campaign", "check", "compare",
-    "export", "falsify", "get_scenario", "list_scenarios", "load", "make_sb3_env", "monitor", "replay",
-    "robustness", "run", "simulate", "tune", "with_fidelity",
-]  # fmt: skip
-
-_HOMES = {
-    "api.calls": "analyze campaign check compare export falsify load monitor replay run tune",
+_MODULES = {
+    "api.calls": "analyze check export load replay",
     "api.results": "Counterexample Result",
+    "core": "Space",
+    "engines.fidelity": "PRESETS Fidelity Sensor",
     "envs.sb3": "make_sb3_env",
     "envs.stock": "with_fidelity",
-    "falsifiers.asktell": "Search Space",
+    "falsifiers.asktell": "Search",
+    "formats.trace_verdict": "monitor",
     "scenarios": "Parameter Scenario get_scenario list_scenarios",
-    "sim.fidelity": "PRESETS Fidelity Sensor",
     "simulators.blackbox": "BlackBox",
     "simulators.driving": "simulate",
     "stl": "robustness",
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = ["DriverError", "InputError", "RunError", *_HOMES, *_STUDIES]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("jfenv")
-    for module, names in _HOMES.items():
-        if name in names.split():
-            globals()[name] = getattr(import_module(f"jfenv.{module}"), name)
-            return globals()[name]
+    if name in _STUDIES:
+        return import_module("jfenv.api.calls").study_call(name)
+    if name in _HOMES:
+        return globals().setdefault(name, getattr(import_module(f"jfenv.{_HOMES[name]}"), name))
     raise AttributeError(f"module 'jfenv' has no attribute {name!r}")
 
 

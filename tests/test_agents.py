@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import jfenv
+from jfenv.core import Status
 from jfenv.drivers.load import load_driver
 from jfenv.falsifiers.playing import play_trained
 from jfenv.formats.adversary import load_adversary
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 AGENTS = Path(__file__).parents[1] / "agents"
 SETTINGS = tomllib.loads((AGENTS / "settings.toml").read_text())

@@ -8,7 +8,7 @@ from jfenv.simulators.driving import DrivingSimulator
 if __name__ == "__main__":
     for engine in ("compiled", "highway-env"):
         simulator = DrivingSimulator("cut-in", spec="always(speed < 0)", engine=engine)
-        simulator.simulate(simulator.space.episodes({}, None, 0), "low")
+        simulator.simulate(simulator.actions.episodes({}, None, 0), "low")
     for name in ("CutIn", "CutInDrive", "TwoWayDrive", "RacetrackDrive"):
         gym.make(f"jfenv/{name}-v0").reset()
     jfenv.robustness("p > 0 until[0,1] q > 0", {"p": [1.0, 1.0], "q": [0.0, 1.0]}, dt=1)

@@ -1,20 +1,22 @@
 """Progress on standard error: a bar on a terminal, and a line for each stage elsewhere."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jfenv.formats.text import counted
+from jfenv.core.text import counted
+from jfenv.lab.lab import Progress
 
 
 @contextmanager
-def shown(enabled: bool) -> Iterator[Callable[[str, float, int], None] | None]:
+def progress_shown(enabled: bool) -> Iterator[Progress]:
     """What to call with the stage, the share that is done, and the number of distinct failures."""
     if not enabled:
-        yield None
+        yield lambda *_: None
     elif sys.stderr.isatty():
         from rich.console import Console
-        from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+        from rich.progress import BarColumn, SpinnerColumn, TimeElapsedColumn
+        from rich.progress import Progress as Bar
 
         parts = (
             SpinnerColumn(),
@@ -23,7 +25,7 @@ def shown(enabled: bool) -> Iterator[Callable[[str, float, int], None] | None]:
             "{task.percentage:>3.0f}%",
             "{task.fields[found]}",
         )
-        with Progress(*parts, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+        with Bar(*parts, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(
                 "Loading", total=100.001, found=""
             )  # never complete, so the clock keeps going

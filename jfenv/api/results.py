@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import field_serializer
 
+from jfenv.core.record import Record
+from jfenv.core.text import with_warnings
 from jfenv.errors import InputError
 from jfenv.formats import counterexample, result
-from jfenv.formats.files import Record
-from jfenv.formats.text import with_warnings
-from jfenv.sim.fidelity import Fidelity
-from jfenv.study import summary
+from jfenv.report import summary
+from jfenv.simulators.kind import kind_named
 from jfenv.tuning import results as tuning
 from jfenv.tuning.analysis import results as analysis
 
@@ -54,12 +54,6 @@ class Counterexample(Public, counterexample.Counterexample):
 
 class Result(Public, result.Result):
     """What `run`, `falsify` and `tune` return. `fidelity` is a Fidelity, or a dict for a black box."""
-
-    @classmethod
-    def of(cls, saved: result.Result) -> Self:
-        fidelity = Fidelity(**saved.fidelity) if saved.driver else saved.fidelity
-        cases = [Counterexample.around(case) for case in saved.counterexamples]
-        return cls.around(saved, fidelity=fidelity, counterexamples=cases)
 
     @field_serializer("fidelity")
     def _knobs(self, fidelity: Any) -> dict[str, Any]:
@@ -128,11 +122,28 @@ class Comparison(Public, tuning.Comparison):
 class Analysis(Public, analysis.Analysis):
     """The six theorems, measured on a run."""
 
-    warnings: tuple[str, ...] = ()
-
     def __str__(self) -> str:
         return with_warnings(summary.summarize_analysis(self), self.warnings)
 
     def plot(self) -> "dict[str, Figure]":
         """A figure for each measurement."""
         return _plots().plot_analysis(self)
+
+
+def public(record: Any) -> Any:
+    """A study's record with the methods above, if it is of a sort that has some."""
+    match record:
+        case result.Result():
+            cases = [Counterexample.around(case) for case in record.counterexamples]
+            return Result.around(
+                record, fidelity=kind_named(record.kind).fidelity(record.fidelity), counterexamples=cases
+            )
+        case tuning.Comparison():
+            return Comparison.around(record)
+        case analysis.Analysis():
+            return Analysis.around(record)
+    return (
+        record.model_copy(update={"results": list(map(public, record.results))})
+        if hasattr(record, "results")
+        else record
+    )

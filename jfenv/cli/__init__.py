@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
-from jfenv.cli.commands import app
+from jfenv.cli.commands import application
 from jfenv.cli.output import BAD_INPUT, UNFINISHED, speaking
 from jfenv.errors import InputError, RunError
 
@@ -17,6 +17,7 @@ def invoke(arguments: Sequence[str]) -> int:
     """Run one command in this process, and return its exit status."""
     try:
         with speaking():
+            app = application(arguments[0] if arguments else "")
             return app(list(arguments) or ["--help"], prog_name="jfenv", standalone_mode=False) or 0
     except typer.TyperException as error:
         problem, status = error.format_message(), BAD_INPUT

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from jfenv.core import label
+from jfenv.core.text import columns
 from jfenv.drivers.driver import BUILT_IN
+from jfenv.engines.fidelity import PRESETS
+from jfenv.engines.signals import SIGNALS
 from jfenv.falsifiers.base import FALSIFIERS
-from jfenv.formats.episode_table import fidelity_label
-from jfenv.formats.text import columns
 from jfenv.scenarios import get_scenario, list_scenarios
-from jfenv.sim.fidelity import PRESETS
-from jfenv.sim.signals import SIGNALS
 
 
 def catalogue() -> dict[str, Any]:
@@ -42,9 +42,7 @@ def describe(listed: dict[str, Any]) -> str:
     sections = {
         "Drivers (--driver)": [*columns(list(listed["drivers"].items())), *columns(policies)],
         "Falsifiers (--falsifier)": [f"  {', '.join(listed['falsifiers'])}"],
-        "Presets (--fidelity)": columns(
-            [[name, fidelity_label(knobs)] for name, knobs in listed["presets"].items()]
-        ),
+        "Presets (--fidelity)": columns([[name, label(knobs)] for name, knobs in listed["presets"].items()]),
         "Signals (--spec)": columns([[name, *signal.values()] for name, signal in listed["signals"].items()]),
     }
     return "\n".join([*lines, *(line for title, body in sections.items() for line in ("", title, *body))])

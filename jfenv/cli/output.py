@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from typing import Any, NamedTuple
 
 import typer
 
@@ -41,24 +41,32 @@ def speaking() -> Iterator[None]:
         _log.setLevel(level)
 
 
-def show(result: Any, as_json: bool, text: str | None = None) -> None:
-    """A record or a dict as JSON, or else in words and then `text`. Warnings go to standard error."""
+class Shown(NamedTuple):
+    """What a command gives. A check also says whether it failed, or else why it is no pass."""
+
+    result: Any  # a record, or a dict that `text` puts in words
+    text: Any = None  # what follows a record's own words
+    failed: bool = False
+    doubt: str | None = None
+
+
+def show(shown: Shown, as_json: bool) -> None:
+    """Print it as one JSON object or in words, with warnings on standard error, and end with its status."""
+    result, plain = shown.result, isinstance(shown.result, dict)
     if as_json:
-        print(json.dumps(result if isinstance(result, dict) else result.as_dict(), indent=1, allow_nan=False))
-    elif isinstance(result, dict):
-        print(text)
+        print(json.dumps(result if plain else result.as_dict(), indent=1, allow_nan=False))
     else:
-        print(result.model_copy(update={"warnings": []}), *filter(None, [text]), sep="\n")
+        print(
+            *filter(None, [not plain and str(result.model_copy(update={"warnings": []})), shown.text]),
+            sep="\n",
+        )
     for warning in getattr(result, "warnings", ()):
-        _log.warning("jfenv: warning: %s", warning)
-
-
-def gate(failures: int, inconclusive: str | None) -> None:
-    """End with the status of a check, which passes only on evidence."""
-    if failures:
+        if warning != shown.doubt or shown.failed:
+            _log.warning("jfenv: warning: %s", warning)
+    if shown.failed:
         raise typer.Exit(VIOLATED)
-    if inconclusive:
-        raise RunError(f"this is no pass: {inconclusive}")
+    if shown.doubt:
+        raise RunError(f"this is no pass: {shown.doubt}")
 
 
 @contextmanager
@@ -69,7 +77,7 @@ def job(as_json: bool) -> Iterator[None]:
             yield
     except KeyboardInterrupt as stop:
         if (partial := getattr(stop, "result", None)) is not None:
-            show(partial, as_json)
+            show(Shown(partial), as_json)
         else:
             print("jfenv: interrupted", file=sys.stderr)
         raise typer.Exit(UNFINISHED) from None

@@ -1,50 +1,20 @@
 """The contents of a Stable-Baselines3 zip, read with no unpickling and no torch."""
 
 import base64
-import io
 import json
 import math
 import zipfile
-import zlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core.files import check_size, open_zip
 from jfenv.drivers import inert
 from jfenv.errors import InputError
 
-MAX_MODEL_BYTES = 512 * 2**20  # of a model file, packed or unpacked
-
-# What a damaged zip raises, beyond a malformed structure inside it.
-UNREADABLE = (*inert.MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
-
 _STORAGES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
-
-
-def check_size(size: int, name: str) -> None:
-    if size > MAX_MODEL_BYTES:
-        raise InputError(f"{name} holds {size >> 20:,} MB; the limit is {MAX_MODEL_BYTES >> 20} MB")
-
-
-def read_file(path: Path) -> bytes:
-    """A model file's bytes, within the limit."""
-    if not path.is_file():
-        raise InputError(f"no such file: {path}")
-    check_size(path.stat().st_size, path.name)
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-
-
-def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
-    """A zip that unpacks to no more than the limit. zipfile never reads past a member's declared size."""
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    check_size(sum(member.file_size for member in archive.infolist()), f"{name}, unpacked,")
-    return archive
 
 
 @dataclass(frozen=True)

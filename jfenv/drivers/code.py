@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core.user_code import describe, load_object
 from jfenv.drivers.spaces import invalid, rows
 from jfenv.errors import DriverError, InputError
-from jfenv.scenarios.user import describe, load_object
 
 
 class Predictor:

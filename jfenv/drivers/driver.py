@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jfenv.core.threads import one_blas_thread
 from jfenv.drivers.policy import Policy
+from jfenv.engines.engine import Engine
+from jfenv.engines.interface import Interface
+from jfenv.engines.kernels import records
+from jfenv.engines.training import fitted
 from jfenv.errors import DriverError
 from jfenv.scenarios import Scenario
-from jfenv.sim.engine import Engine
-from jfenv.sim.interface import Interface
-from jfenv.sim.kernels import records
-from jfenv.sim.threads import one_blas_thread
-from jfenv.sim.training import fitted
 
 # name: (its kernel, what it does)
 BUILT_IN = {
@@ -40,6 +40,18 @@ class Driver:
     @property
     def digest(self) -> str:
         return self.policy.digest if self.policy else self.name
+
+    @property
+    def notes(self) -> list[str]:
+        """What was read and assumed of a policy."""
+        if not (self.policy and self.interface):
+            return []
+        parts = " and ".join(self.interface.config[part]["type"] for part in ("observation", "action"))
+        read = [
+            *self.policy.notes,
+            f"as in {self.interface.env_id}, it has {parts} at {self.interface.rate} Hz",
+        ]
+        return [f"{self.name}: {note}" for note in read]
 
     @property
     def is_users_code(self) -> bool:

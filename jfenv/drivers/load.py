@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
+from jfenv.core.user_code import is_file_reference
 from jfenv.drivers.driver import BUILT_IN, Driver
 from jfenv.drivers.policy import load_policy
+from jfenv.engines.interface import load_interface
 from jfenv.errors import InputError, unknown
-from jfenv.scenarios.user import is_file_reference
-from jfenv.sim.interface import load_interface
 
 
 def load_driver(

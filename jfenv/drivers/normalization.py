@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core.files import UNREADABLE, open_zip, read_file
 from jfenv.drivers import inert
-from jfenv.drivers.archive import UNREADABLE, open_zip, read_file
 from jfenv.errors import InputError, unknown
 
 _KEYS = ("mean", "var", "clip_obs", "epsilon")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jfenv.drivers.archive import check_size, read_file
+from jfenv.core.files import check_size, read_file
 from jfenv.drivers.spaces import blank, choose, summary
 from jfenv.errors import InputError
 

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jfenv.drivers.archive import Archive, read_file
+from jfenv.core.files import read_file
+from jfenv.core.user_code import is_file_reference, load_object, split_reference
+from jfenv.drivers.archive import Archive
 from jfenv.drivers.code import Calls, Code, is_model
 from jfenv.drivers.normalization import Normalization, load_normalization
 from jfenv.drivers.onnx import OnnxActor
 from jfenv.drivers.sb3 import NeedsCode, read_actor
 from jfenv.drivers.spaces import checked
 from jfenv.errors import InputError
-from jfenv.scenarios.user import is_file_reference, load_object, split_reference
 
 _ACTION_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
 

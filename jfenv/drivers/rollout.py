@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jfenv.core import Episodes
 from jfenv.drivers.driver import Driver, Seat
+from jfenv.engines.engine import Engine
 from jfenv.errors import DriverError
-from jfenv.sim.engine import Engine
-from jfenv.sim.episodes import Episodes
 
 
 def begin(seat: Seat, slots: np.ndarray, episodes: Episodes) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core.files import MALFORMED, UNREADABLE
+from jfenv.core.network import ACTIVATIONS, Convolution, Dense, Input, Network
 from jfenv.drivers import inert
-from jfenv.drivers.archive import UNREADABLE, Archive
-from jfenv.drivers.network import ACTIVATIONS, Convolution, Dense, Input, Network
+from jfenv.drivers.archive import Archive
 from jfenv.drivers.spaces import blank, choose, summary
 from jfenv.errors import InputError
 
@@ -192,6 +193,6 @@ def _was_normalized(archive: Archive) -> bool:
     # step, and so is normalised to nearly 0.
     try:
         before, after = inert.array(raw).flat[0], inert.array(archive.pickled("_last_obs")).flat[0]
-    except inert.MALFORMED:
+    except MALFORMED:
         return False
     return bool(abs(before - 1) < 1e-3 and 0 < abs(after) < 0.02)

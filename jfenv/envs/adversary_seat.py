@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from jfenv.core import Episodes
 from jfenv.drivers.load import load_driver
-from jfenv.envs.adversary import AdversaryBatch
+from jfenv.engines.fidelity import Sensor
+from jfenv.engines.kernels.records import NONE
+from jfenv.engines.unused import note_unused
 from jfenv.envs.seat import NOBODY, Seat
 from jfenv.scenarios import Scenario
 from jfenv.scenarios.manoeuvres import TICK_RATE
 from jfenv.scenarios.stock import VIEW
-from jfenv.sim.episodes import Episodes
-from jfenv.sim.fidelity import Sensor
-from jfenv.sim.kernels.records import NONE
-from jfenv.sim.unused import note_unused
 from jfenv.simulators.driving import DrivingSimulator
+from jfenv.simulators.rollouts import AdversaryBatch
 
 
 class AdversarySeat(Seat):
@@ -68,5 +68,5 @@ class AdversarySeat(Seat):
         return {
             "robustness": self.batch.lookout.bound.copy(),
             "crashed": worlds["other"] != NONE,
-            "is_success": worlds["done"] & self.batch.outcomes.failed,
+            "is_success": worlds["done"] & self.batch.failed,
         }

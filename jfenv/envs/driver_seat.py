@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from jfenv import stl
+from jfenv.engines.choice import ENGINES, choose_engine
+from jfenv.engines.fidelity import Sensor, parse_fidelity
+from jfenv.engines.interface import load_interface, rate_step
+from jfenv.engines.kernels.records import CAR
+from jfenv.engines.setup import Setup
+from jfenv.engines.training import fitted, refuse_reversing
+from jfenv.engines.unused import note_unused
 from jfenv.envs import like as stock
-from jfenv.envs.adversary import Lookout
 from jfenv.envs.opponents import Opponents
 from jfenv.envs.seat import NOBODY, Seat
 from jfenv.errors import InputError
 from jfenv.scenarios import Scenario, get_scenario
 from jfenv.scenarios.stock import VIEW
-from jfenv.sim.engines import ENGINES, choose_engine
-from jfenv.sim.fidelity import Sensor, parse_fidelity
-from jfenv.sim.interface import load_interface, rate_step
-from jfenv.sim.kernels.records import CAR
-from jfenv.sim.setup import Setup
-from jfenv.sim.training import fitted, refuse_reversing
-from jfenv.sim.unused import note_unused
+from jfenv.simulators.rollouts import Lookout
 
 # Starts are drawn ahead in bulk, as one costs about as much as hundreds.
 READY_STARTS, READY_CARS = 1024, 50_000

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
+from jfenv.core.draws import Draws
+from jfenv.engines.compiled import CompiledEngine
+from jfenv.engines.engine import Engine
+from jfenv.engines.fidelity import Fidelity
+from jfenv.engines.interface import Interface
+from jfenv.engines.roads import road_table
+from jfenv.engines.setup import Setup
 from jfenv.envs import stock_rewards as rewards
 from jfenv.envs import stock_traffic as traffic
 from jfenv.errors import InputError
 from jfenv.scenarios import Scenario, get_scenario
-from jfenv.scenarios.draws import Draws
 from jfenv.scenarios.manoeuvres import TICK
 from jfenv.scenarios.stock import env_class
-from jfenv.sim.compiled import CompiledEngine
-from jfenv.sim.engine import Engine
-from jfenv.sim.fidelity import Fidelity
-from jfenv.sim.interface import Interface
-from jfenv.sim.roads import road_table
-from jfenv.sim.setup import Setup
 
 
 class Family(NamedTuple):

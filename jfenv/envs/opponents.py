@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from jfenv.core import Episodes
+from jfenv.core.draws import OPPONENT, Draws
+from jfenv.engines.setup import Setup
 from jfenv.errors import InputError
-from jfenv.scenarios.draws import OPPONENT, Draws
-from jfenv.sim.episodes import Episodes
-from jfenv.sim.setup import Setup
 
 
 class Opponents:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core.draws import mix
+from jfenv.engines.engine import Engine
 from jfenv.errors import InputError, unknown
-from jfenv.scenarios.draws import mix
-from jfenv.sim.engine import Engine
 
 if TYPE_CHECKING:
-    from jfenv.sim.highway.render import Renderer
+    from jfenv.engines.highway.render import Renderer
 
 MAX_ENVS = 65_536
 NOBODY = np.empty(0, np.int64)
@@ -94,7 +94,7 @@ class Seat(ABC):
             return None
         setup = self.engine.setup
         if self._renderer is None:
-            from jfenv.sim.highway.render import Renderer
+            from jfenv.engines.highway.render import Renderer
 
             view = setup.interface.overrides if setup.interface else {}
             self._renderer = Renderer(

@@ -12,7 +12,7 @@ from jfenv.envs.seat import RENDER_MODES, Seat, row
 
 
 class SingleEnv(Fixed, gymnasium.Env):
-    metadata = {"render_modes": RENDER_MODES, "render_fps": 5}  # noqa: RUF012 (Gymnasium's own attribute)
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 5}
 
     def __init__(self, seat: Seat) -> None:
         self.render_mode = seat.render_mode

@@ -15,16 +15,16 @@ from highway_env.envs.parking_env import ParkingEnv
 from highway_env.vehicle.dynamics import BicycleVehicle
 from highway_env.vehicle.kinematics import Vehicle
 
+from jfenv.core.draws import mix
+from jfenv.engines.fidelity import Fidelity, Sensor, parse_fidelity
+from jfenv.engines.highway.engine import displaced
+from jfenv.engines.highway.vehicles import step_stably
+from jfenv.engines.kernels.alone import move_alone
+from jfenv.engines.kernels.models import TYRE_SPEED
+from jfenv.engines.kernels.observations import read_sensor
+from jfenv.engines.kernels.records import CAR, GLIMPSE, RULES, WORLD
+from jfenv.engines.roads import RoadTable
 from jfenv.errors import InputError
-from jfenv.scenarios.draws import mix
-from jfenv.sim.fidelity import Fidelity, Sensor, parse_fidelity
-from jfenv.sim.highway.engine import displaced
-from jfenv.sim.highway.vehicles import step_stably
-from jfenv.sim.kernels.alone import move_alone
-from jfenv.sim.kernels.models import TYRE_SPEED
-from jfenv.sim.kernels.observations import read_sensor
-from jfenv.sim.kernels.records import CAR, GLIMPSE, RULES, WORLD
-from jfenv.sim.roads import RoadTable
 
 RATES = ("simulation_frequency", "policy_frequency")
 

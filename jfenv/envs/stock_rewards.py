@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jfenv.sim.engine import Engine
-from jfenv.sim.kernels.lanes import OVERHANG
-from jfenv.sim.kernels.records import NONE, OBSTACLE
+from jfenv.engines.engine import Engine
+from jfenv.engines.kernels.lanes import OVERHANG
+from jfenv.engines.kernels.records import NONE, OBSTACLE
 
 Terms = dict[str, np.ndarray]
 

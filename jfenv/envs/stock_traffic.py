@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from jfenv.core.draws import Draws
+from jfenv.engines.roads import RoadTable
 from jfenv.scenarios import Ego, Obstacle, Pick, Traffic
 from jfenv.scenarios.cast import Member
-from jfenv.scenarios.draws import Draws
-from jfenv.sim.roads import RoadTable
 
 Config = Mapping[str, Any]
 NEVER = np.inf

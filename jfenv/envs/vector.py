@@ -16,7 +16,7 @@ from jfenv.errors import InputError
 class SeatVectorEnv(Fixed, VectorEnv):
     """An env that ends is reset by the next step, which ignores its action. Env i has the seed `seed + i`."""
 
-    metadata = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata = {"render_modes": RENDER_MODES, "autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(self, seat: Seat) -> None:
         self.num_envs, self.render_mode = seat.n, seat.render_mode

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from jfenv.simulators.protocol import Outcomes
+from jfenv.core import Outcomes
 
 _KEPT = 1024  # points to breed from
 _HANDICAP = 30.0  # tries with which a lesser failure starts
@@ -29,7 +29,7 @@ class Archive:
     def add(self, points: np.ndarray, outcomes: Outcomes) -> float:
         """Keep the new failures, and say what they were worth: 1 each, and more for a new mode."""
         rows, worth = [], 0.0
-        lesser = outcomes.excess > 0  # the careful driver broke the spec too
+        lesser = outcomes.lesser
         for row in np.flatnonzero(outcomes.failed):
             verdict = outcomes.verdicts[row]
             if verdict.key not in self._known:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self, runtime_checkable
+from pathlib import Path
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from jfenv.core import Episodes, Knobs, Outcomes, Simulator, Status
 from jfenv.errors import InputError
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes, Setting, Simulator
-from jfenv.verdicts.verdict import Status
 
 PER_SPEED = 0.3  # what 1 m/s of closing speed is worth, beside a pass's margin in metres or seconds
 _MOST_DRAWS = 2_000_000  # without one allowed point, before the constraints are called impossible
@@ -17,26 +16,24 @@ _MOST_ASKS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Space:
+class Cube:
     """What a search may know of its task."""
 
     dimensions: int
     allows: Callable[[np.ndarray], np.ndarray]  # which points meet the constraints; it costs nothing
     batched: bool  # whether episodes are so quick that they are best run many at a time
     simulations: int  # about how many the budget allows
-    failures: int | None = None  # the number of distinct ones at which the run stops
     bins: int | None = None  # a dimension, where failures are distinct by their cell of the cube
 
     @classmethod
-    def of(cls, simulator: Simulator, *, simulations: int, failures: int | None = None) -> Self:
+    def of(cls, simulator: Simulator, simulations: int = 0) -> Self:
         return cls(
             # With every parameter fixed the seed still varies, and a search gets one idle dimension.
             dimensions=max(simulator.dimensions, 1),
-            allows=lambda points: simulator.allows(points[:, : simulator.dimensions]),
+            allows=simulator.space.allows,
             batched=simulator.batched,
             simulations=simulations,
-            failures=failures,
-            bins=getattr(simulator, "bins", None),
+            bins=simulator.bins,
         )
 
     @property
@@ -65,7 +62,7 @@ class Space:
 class Search(Protocol):
     """Proposes points of the unit cube, and is told how they went. It draws on `rng` alone."""
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None: ...
+    def __init__(self, space: Cube, rng: np.random.Generator) -> None: ...
 
     def ask(self, most: int) -> np.ndarray:
         """The next points, (points, dimensions). Those past `most`, or not allowed, are left out."""
@@ -80,7 +77,7 @@ def shortfall(outcomes: Outcomes) -> np.ndarray:
     For a pass it is the simulator's guide, and for a crash with no escape it grows with the excess. It is
     infinite for an error, and for a violation that was not the driver's own.
     """
-    kinds = [outcomes.failed, outcomes.status <= Status.UNDECIDED, outcomes.status == Status.NO_ESCAPE]
+    kinds = [outcomes.failed, outcomes.passed, outcomes.status == Status.NO_ESCAPE]
     return np.select(kinds, [outcomes.score, outcomes.guide, PER_SPEED * outcomes.excess], np.inf)
 
 
@@ -91,23 +88,30 @@ def varied(outcomes: Outcomes, attempt: int) -> Outcomes:
 
 def decode(simulator: Simulator, points: np.ndarray, rng: np.random.Generator) -> Episodes:
     """The episodes at these points, each with a seed of its own, small enough for any user's generator."""
-    return simulator.decode(points[:, : simulator.dimensions], rng.integers(2**31, size=len(points)))
+    return simulator.decode(points, rng.integers(2**31, size=len(points)))
+
+
+def uniform_episodes(simulator: Simulator, count: int, rng: np.random.Generator) -> Episodes:
+    return decode(simulator, Cube.of(simulator).uniform(rng, count), rng)
 
 
 class SearchFalsifier:
-    """Runs what a search asks for."""
+    """Proposes what a search asks for."""
 
-    def __init__(self, search: Search, space: Space, simulator: Simulator, rng: np.random.Generator) -> None:
-        self.search, self.space, self.simulator, self._rng = search, space, simulator, rng
-        self._points = np.empty((0, space.dimensions))
+    def __init__(self, kind: type[Search], simulator: Simulator, seed: int, simulations: int) -> None:
+        search_rng, self._rng = np.random.default_rng(seed).spawn(2)
+        self.simulator, self.space = simulator, Cube.of(simulator, simulations)
+        self.search = kind(self.space, search_rng)
 
-    def explore(self, fidelity: Setting, most: int) -> tuple[Episodes, Outcomes]:
+    def propose(self, most: int) -> tuple[Episodes, None]:
         self._points = self._ask(most)
-        episodes = decode(self.simulator, self._points, self._rng)
-        return episodes, self.simulator.simulate(episodes, fidelity)
+        return decode(self.simulator, self._points, self._rng), None
 
-    def learn(self, outcomes: Outcomes) -> None:
+    def learn(self, outcomes: Outcomes, fidelity: Knobs, experience: Any) -> None:
         self.search.tell(self._points, outcomes)
+
+    def save(self, folder: Path) -> None:
+        """A search is not used again."""
 
     def _ask(self, most: int) -> np.ndarray:
         name, dimensions = type(self.search).__name__, self.space.dimensions

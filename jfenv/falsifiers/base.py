@@ -1,17 +1,17 @@
-"""What a study knows of the inner loop, and how it gets a falsifier by name."""
+"""What a study knows of a falsifier, and how it gets one by name."""
 
-from importlib import import_module
+from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
-import numpy as np
-
+from jfenv.core import Episodes, Knobs, Outcomes, Simulator
+from jfenv.core.rollouts import Actor, Experience
+from jfenv.core.user_code import is_file_reference, load_object
 from jfenv.errors import InputError, unknown
-from jfenv.falsifiers.asktell import Search, SearchFalsifier, Space
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes, Setting, Simulator
+from jfenv.falsifiers.asktell import Search, SearchFalsifier
 
 # Each is imported when it is asked for, so that a search does not wait for torch.
-_SEARCHES = {
+SEARCHES = {
     "search": "jfenv.falsifiers.search:DefaultSearch",
     "cmaes": "jfenv.falsifiers.evolution:CmaEs",
     "cem": "jfenv.falsifiers.evolution:CrossEntropy",
@@ -19,51 +19,43 @@ _SEARCHES = {
     "random": "jfenv.falsifiers.sampling:Uniform",
 }
 LEARNED = ("ppo", "sac")
-SEARCHES = tuple(_SEARCHES)
-FALSIFIERS = LEARNED + SEARCHES
+FALSIFIERS = (*LEARNED, *SEARCHES)
 
 
 class Falsifier(Protocol):
-    """The inner loop on one simulator. Calls alternate: `explore`, then `learn`.
+    """Chooses one simulator's episodes. Calls alternate: `propose`, then `learn`.
 
-    A search is a function of its seed and of all that it was given, so a run is resumed by making the
-    same calls again on a simulator that answers from the run's journal.
+    It is a function of its seed and of all that it was told, so a run is resumed by making the same calls
+    again, with answers from the run's journal.
     """
 
-    def explore(self, fidelity: Setting, most: int) -> tuple[Episodes, Outcomes]:
-        """Run at least one episode and at most `most`. The fidelity may differ from call to call."""
+    def propose(self, most: int) -> tuple[Episodes, Actor | None]:
+        """At least one episode and at most `most`, and who plays their adversary if their actions do not."""
 
-    def learn(self, outcomes: Outcomes) -> None:
+    def learn(self, outcomes: Outcomes, fidelity: Knobs, experience: Experience | None) -> None:
         """Take the last batch back once it is judged, and perhaps corrected by the reference.
 
         A row may still be SUSPECT, where its key was known already or the allowance ran out.
         """
 
+    def save(self, folder: Path) -> None:
+        """Keep in a run's folder whatever is worth using again."""
 
-def make_falsifier(
-    kind: str | type[Search],
-    simulator: Simulator,
-    *,
-    seed: int,
-    simulations: int,
-    failures: int | None = None,
-    **options: Any,
-) -> Falsifier:
-    """The falsifier of that name, or one around a user's `Search` class.
 
-    `simulations` is about how many episodes the budget allows, and `failures` the number of distinct
-    ones at which the run stops. `options` go to the falsifier's own class.
-    """
+def search_class(kind: Any) -> type[Search]:
+    """From a name, `file.py:Class` or the class itself."""
     if isinstance(kind, str):
-        if kind in LEARNED:
-            learned = import_module("jfenv.falsifiers.learned")
-            return learned.make_learned(kind, simulator, seed=seed, simulations=simulations, **options)
-        if kind not in _SEARCHES:
+        if kind not in SEARCHES and not is_file_reference(kind):
             raise unknown("falsifier", kind, FALSIFIERS)
-        module, name = _SEARCHES[kind].split(":")
-        kind = getattr(import_module(module), name)
+        kind = resolve_name(SEARCHES[kind]) if kind in SEARCHES else load_object(kind)
     if not (isinstance(kind, type) and issubclass(kind, Search)):
         raise InputError(f"a falsifier is a name or a class with `ask` and `tell` methods, not {kind!r}")
-    space = Space.of(simulator, simulations=simulations, failures=failures)
-    search_rng, episode_rng = np.random.default_rng(seed).spawn(2)
-    return SearchFalsifier(kind(space, search_rng, **options), space, simulator, episode_rng)
+    return kind
+
+
+def make_falsifier(kind: Any, simulator: Simulator, seed: int, simulations: int, **options: Any) -> Falsifier:
+    """`simulations` is about how many episodes the budget allows. `options` go to a learned adversary."""
+    if kind in LEARNED:
+        learned = resolve_name("jfenv.falsifiers.learned:LearnedFalsifier")
+        return learned(kind, simulator, seed, simulations, **options)
+    return SearchFalsifier(search_class(kind), simulator, seed, simulations)

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from jfenv.falsifiers.asktell import Space, shortfall, varied
-from jfenv.simulators.protocol import Outcomes
+from jfenv.core import Outcomes
+from jfenv.falsifiers.asktell import Cube, shortfall, varied
 
 _PATIENCE = 6, 120  # generations and episodes: with no better score in either, it restarts
 _HARVEST = 0.1  # a generation with this share of failures has found what there is to find here
@@ -17,7 +17,7 @@ class _Generations(ABC):
     _best: float
     _stale: int
 
-    def __init__(self, space: Space, rng: np.random.Generator, size: int) -> None:
+    def __init__(self, space: Cube, rng: np.random.Generator, size: int) -> None:
         self.space, self.rng, self.size = space, rng, size
         self._points, self._scores = np.empty((0, space.dimensions)), np.empty(0)
         self._begin()
@@ -61,7 +61,7 @@ class _Generations(ABC):
 class CmaEs(_Generations):
     """CMA-ES with restarts, from the `cmaes` package."""
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+    def __init__(self, space: Cube, rng: np.random.Generator) -> None:
         super().__init__(space, rng, max(4 + int(3 * np.log(space.dimensions)), min(space.batch, 128)))
 
     def _restart(self) -> None:
@@ -88,7 +88,7 @@ class CmaEs(_Generations):
 class CrossEntropy(_Generations):
     """The cross-entropy method: a Gaussian refitted to the best fifth of each generation."""
 
-    def __init__(self, space: Space, rng: np.random.Generator, size: int | None = None) -> None:
+    def __init__(self, space: Cube, rng: np.random.Generator, size: int | None = None) -> None:
         super().__init__(space, rng, size or max(20, 3 * space.dimensions, space.batch))
 
     def _restart(self) -> None:
@@ -111,7 +111,7 @@ class CrossEntropy(_Generations):
 class Islands:
     """Small cross-entropy searches side by side. They fill a large batch, and settle in different places."""
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+    def __init__(self, space: Cube, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
         self._islands: list[CrossEntropy] = []
         self._sizes: list[int] = []

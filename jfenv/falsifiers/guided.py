@@ -5,17 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from jfenv.core import Outcomes
 from jfenv.falsifiers.archive import Archive
-from jfenv.falsifiers.asktell import Space, varied
+from jfenv.falsifiers.asktell import Cube, varied
 from jfenv.falsifiers.model import Evidence, Model
-from jfenv.simulators.protocol import Outcomes
 
 _OPENING = 3  # episodes before the first fit
 _FITTED = 70  # the most episodes in one fit, which bounds the time of a step
 
 
 class _Guided:
-    def __init__(self, space: Space, rng: np.random.Generator, archive: Archive) -> None:
+    def __init__(self, space: Cube, rng: np.random.Generator, archive: Archive) -> None:
         self.space, self.rng, self.archive = space, rng, archive
         self._cube = np.zeros(space.dimensions), np.ones(space.dimensions)
         self._forget()

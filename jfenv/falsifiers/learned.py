@@ -1,7 +1,6 @@
 """The falsifiers `ppo` and `sac`: an adversary that learns its starts and its actions (eq. 1)."""
 
 from collections import Counter
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,12 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
-from jfenv.envs.adversary import AdversaryBatch
+from jfenv.core import Episodes, Knobs, Outcomes, Status
+from jfenv.core.files import writing
+from jfenv.core.rollouts import Experience
 from jfenv.errors import InputError
 from jfenv.falsifiers.learners import LEARNERS
-from jfenv.falsifiers.playing import Experience, play
+from jfenv.falsifiers.playing import Explorer
 from jfenv.falsifiers.starts import Starts
 from jfenv.formats.adversary import (
     Algorithm,
@@ -20,18 +21,12 @@ from jfenv.formats.adversary import (
     TrainedAdversary,
     adversary_path,
     load_adversary,
+    squashed,
     standardize,
 )
-from jfenv.formats.files import writing
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.driving import DrivingSimulator
-from jfenv.simulators.protocol import Outcomes, Setting, Simulator
-from jfenv.verdicts.verdict import Status
 
 ROUNDS, SMALLEST_BATCH, LARGEST_BATCH = 40, 32, 256  # a budget is split into about that many batches
 PERSISTENCE = 0.9  # the correlation of the exploration noise from one tick to the next
-# A rehearsal keeps within REACH standard deviations of the policy's mean, and has JITTER of its noise.
-REACH, JITTER = 2.5, 0.3
 RAMMING = 2.0  # what a rejected crash costs, times the share of its batch that failed
 NEAR_MISS = 0.2  # the weight of robustness; more, and the adversary settles for grazing past the driver
 
@@ -46,53 +41,37 @@ class LearnedFalsifier:
     def __init__(
         self,
         algorithm: Algorithm,
-        simulator: DrivingSimulator,
-        *,
+        simulator: Any,
         seed: int,
         simulations: int,
         adversary: str | Path | None = None,
         tensorboard: str | Path | None = None,
     ) -> None:
-        self.algorithm, self.simulator = algorithm, simulator
+        """The simulator must be Playable."""
+        self.algorithm, self.simulator, self._game = algorithm, simulator, simulator.game
         self.episodes = self.steps = 0
         self._rng, learner_rng, start_rng = np.random.default_rng(seed).spawn(3)
         self._batch_size = int(np.clip(simulations // ROUNDS, SMALLEST_BATCH, LARGEST_BATCH))
         self._starts = Starts(simulator, start_rng)
-        self._fidelity: Setting = simulator.reference
-        self._env = AdversaryBatch(simulator, 1, self._fidelity)
+        self._fidelity: Knobs = simulator.reference
         self._logger = _logger(tensorboard, f"{algorithm}-{adversary_path('', simulator.name).stem}")
-        acted = self._env.action_size
-        observed = self._env.observation_size + acted
+        observed, acted = self._game.observed + self._game.acted, self._game.acted
         self._learner = LEARNERS[algorithm](observed, acted, learner_rng, self._logger)
         self._centre, self._spread = np.zeros(observed), np.ones(observed)
         self._seen: Counter[Any] = Counter()  # failures, by key
         if adversary is not None:
             self._continue(adversary)
 
-    def explore(self, fidelity: Setting, most: int) -> tuple[Episodes, Outcomes]:
+    def propose(self, most: int) -> tuple[Episodes, Explorer]:
         starts, plans = self._starts.ask(min(most, self._batch_size))
-        count, ticks = len(starts), self.simulator.scenario.ticks
-        if fidelity != self._fidelity or count != self._env.n:
-            self._fidelity, self._env = dict(fidelity), AdversaryBatch(self.simulator, count, fidelity)
-        gaussian, squash = self._learner.gaussian(), self._learner.squash
-        seen = np.zeros((ticks, count, len(self._centre)), np.float32)
-        chosen = self._noise((ticks, count, self._env.action_size))
-        rehearsed, wanted = slice(len(plans)), np.reshape(plans, (-1, ticks, chosen.shape[2]))
+        ticks, acted = self._game.ticks, self._game.acted
+        noise = self._noise((ticks, len(starts), acted)).swapaxes(0, 1)
+        policy = self.algorithm, self._learner.weights, self._centre, self._spread
+        return starts, Explorer(*policy, noise, np.reshape(plans, (-1, ticks, acted)))
 
-        def choose(tick: int, observations: np.ndarray, scripted: np.ndarray) -> np.ndarray:
-            seen[tick], draw = np.hstack([observations, scripted]), chosen[tick]
-            mean, deviation = gaussian(standardize(seen[tick], self._centre, self._spread))
-            pull = (wanted[:, tick] - mean[rehearsed]) / deviation[rehearsed]
-            draw[rehearsed] = np.clip(pull, -REACH, REACH) + JITTER * draw[rehearsed]
-            chosen[tick] = mean + deviation * draw
-            return scripted + squash(chosen[tick])
-
-        rewards, running = play(self._env, starts, choose)
-        self._played = Experience(seen, chosen * running[..., None], rewards * NEAR_MISS, running)
-        return self._env.collect(np.arange(count))
-
-    def learn(self, outcomes: Outcomes) -> None:
-        played, failed = self._played, outcomes.failed
+    def learn(self, outcomes: Outcomes, fidelity: Knobs, experience: Experience) -> None:
+        played, failed = experience._replace(rewards=experience.rewards * NEAR_MISS), outcomes.failed
+        self._fidelity = fidelity
         keys = [v.key if fails else None for v, fails in zip(outcomes.verdicts, failed, strict=True)]
         self._seen.update(keys)
         novelty = np.array([self._seen[key] for key in keys]) ** -0.5
@@ -106,8 +85,8 @@ class LearnedFalsifier:
         if not self.episodes:
             self._calibrate(played.observations[played.running])
         observations = standardize(played.observations, self._centre, self._spread)
-        actions = self._learner.squash(played.actions)
-        self._learner.train(replace(played, observations=observations, actions=actions))
+        actions = squashed(self.algorithm, played.actions)
+        self._learner.train(played._replace(observations=observations, actions=actions))
         self.episodes, self.steps = self.episodes + len(worth), self.steps + int(played.running.sum())
         self._log(outcomes, played)
 
@@ -116,10 +95,10 @@ class LearnedFalsifier:
         header = Header(
             algorithm=self.algorithm,
             scenario=self.simulator.name,
-            driver=self.simulator.driver.name,
-            spec=self.simulator.spec,
+            driver=self._game.driver,
+            spec=self._game.spec,
             fidelity=dict(self._fidelity),
-            parameters=list(self.simulator.bounds),
+            parameters=list(self.simulator.space),
             episodes=self.episodes,
             steps=self.steps,
         )
@@ -131,8 +110,9 @@ class LearnedFalsifier:
             favourites=self._starts.favourites(),
         )
 
-    def save(self, path: str | Path) -> None:
-        self.trained().save(path)
+    def save(self, folder: Path) -> None:
+        if self.episodes:
+            self.trained().save(adversary_path(folder, self.simulator.name))
 
     def _noise(self, shape: tuple[int, int, int]) -> np.ndarray:
         """Standard normal noise that lasts for seconds, so that it tries whole manoeuvres."""
@@ -184,11 +164,3 @@ def _logger(folder: str | Path | None, name: str) -> Logger:
     path = Path(folder) / name
     with writing(path):
         return Logger(str(path), [TensorBoardOutputFormat(str(path))])
-
-
-def make_learned(algorithm: Algorithm, simulator: Simulator, **options: Any) -> LearnedFalsifier:
-    """The learned falsifier for a driving scenario, which a study may have wrapped."""
-    driving = getattr(simulator, "original", simulator)
-    if not isinstance(driving, DrivingSimulator):
-        raise InputError(f"{algorithm} steps through a driving scenario: for a black box, use search")
-    return LearnedFalsifier(algorithm, driving, **options)

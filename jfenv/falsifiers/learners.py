@@ -6,7 +6,7 @@ have been simulated. So episodes are played outside that loop, and handed to SB3
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,13 +16,9 @@ import torch
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN
 
-from jfenv.falsifiers.playing import Experience
-from jfenv.formats.adversary import ACTIVATION, ACTOR, network
-
-# From standardised observations to the mean and the standard deviation of an action.
-Gaussian = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+from jfenv.core.rollouts import Experience
+from jfenv.formats.adversary import ACTIVATION
 
 _GLOBAL_STATE = threading.Lock()
 _NETWORK = {"net_arch": [64, 64], "activation_fn": getattr(torch.nn, ACTIVATION)}
@@ -55,14 +51,6 @@ class Learner(ABC):
     def train(self, experience: Experience) -> None:
         with self._isolated():
             self._train(experience)
-
-    def squash(self, draws: np.ndarray) -> np.ndarray:
-        """The actions for draws from the Gaussian."""
-        return draws
-
-    @abstractmethod
-    def gaussian(self) -> Gaussian:
-        """The present policy, in NumPy."""
 
     @abstractmethod
     def _build(self, env: gym.Env) -> Any: ...
@@ -101,11 +89,6 @@ class PpoLearner(Learner):
             },
             device="cpu",
         )
-
-    def gaussian(self) -> Gaussian:
-        weights = self.weights
-        mean = network(weights, ACTOR["ppo"])
-        return lambda seen: (mean(seen), np.tile(np.exp(weights["log_std"]), (len(seen), 1)))
 
     def _train(self, experience: Experience) -> None:
         model, running = self.model, experience.running
@@ -146,14 +129,6 @@ class SacLearner(Learner):
             policy_kwargs={**_NETWORK, "optimizer_kwargs": {"fused": True}},
             device="cpu",
         )
-
-    def gaussian(self) -> Gaussian:
-        weights, hidden = self.weights, ACTOR["sac"][:-1]
-        mean, log_std = (network(weights, (*hidden, head)) for head in ("actor.mu", "actor.log_std"))
-        return lambda seen: (mean(seen), np.exp(np.clip(log_std(seen), LOG_STD_MIN, LOG_STD_MAX)))
-
-    def squash(self, draws: np.ndarray) -> np.ndarray:
-        return np.tanh(draws)
 
     def _train(self, experience: Experience) -> None:
         buffer, running = self.model.replay_buffer, experience.running

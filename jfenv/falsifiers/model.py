@@ -9,10 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from jfenv.core import Outcomes, Status, squash
 from jfenv.falsifiers.asktell import PER_SPEED, shortfall
 from jfenv.falsifiers.surrogate import Surrogate
-from jfenv.simulators.protocol import Outcomes, squash
-from jfenv.verdicts.verdict import Status
 
 _REMEMBERED = 512
 _FLOOR = -1.0  # of the band
@@ -41,7 +40,7 @@ class Evidence:
         short, trapped = shortfall(outcomes), outcomes.status == Status.NO_ESCAPE
         closing = np.array([getattr(verdict, "closing_speed", None) or 0.0 for verdict in outcomes.verdicts])
         margin = np.select(
-            [outcomes.status <= Status.UNDECIDED, outcomes.failed, trapped],
+            [outcomes.passed, outcomes.failed, trapped],
             [short, outcomes.robustness + _FLOOR * squash(PER_SPEED * closing), _FLOOR - short],
             np.nan,
         )

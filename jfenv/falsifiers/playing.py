@@ -1,50 +1,64 @@
-"""Whole episodes in the adversary's seat. Nothing here needs torch."""
+"""Adversaries at play: one that explores while it trains, and a saved one. Nothing here needs torch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from jfenv.envs.adversary import AdversaryBatch
-from jfenv.formats.adversary import TrainedAdversary
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.driving import DrivingSimulator
-from jfenv.simulators.protocol import Outcomes
+from jfenv.core import Episodes, Outcomes
+from jfenv.core.network import Network
+from jfenv.formats.adversary import ACTOR, TrainedAdversary, network, squashed, standardize
 
-# From the tick, the observations and the script's actions to the actions that are taken.
-Chooser = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
+# A rehearsal keeps within REACH standard deviations of the policy's mean, and has JITTER of its noise.
+REACH, JITTER = 2.5, 0.3
+LOG_STD = -20, 2  # SAC's limits
 
 
 @dataclass(frozen=True)
-class Experience:
-    """Whole episodes, as a learner sees them. Arrays are (ticks, episodes, ...)."""
+class Explorer:
+    """The Actor of a training batch: it corrects the script by draws from the policy's Gaussian."""
 
-    observations: np.ndarray
-    actions: np.ndarray
-    rewards: np.ndarray  # 0 after an episode's end
-    running: np.ndarray
+    algorithm: str
+    weights: dict[str, np.ndarray]
+    centre: np.ndarray
+    spread: np.ndarray
+    noise: np.ndarray  # (episodes, ticks, action size), standard normal
+    plans: np.ndarray  # the choices that the first episodes rehearse
 
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, noise=self.noise[rows], plans=self.plans[rows])
 
-def play(env: AdversaryBatch, starts: Episodes, choose: Chooser) -> tuple[np.ndarray, np.ndarray]:
-    """Play one episode in each slot. Gives the rewards, and which episodes were running, at each tick."""
-    script = env.engine.setup.scripted(starts).swapaxes(0, 1)
-    rewards, running = np.zeros(script.shape[:2]), np.zeros(script.shape[:2], bool)
-    env.reset(np.arange(env.n), starts)
-    done = np.zeros(env.n, bool)
-    for tick, scripted in enumerate(script):
-        running[tick] = ~done
-        rewards[tick], done = env.step(choose(tick, env.observe(), scripted))
-        if done.all():
-            break
-    return rewards, running
+    def __call__(
+        self, tick: int, observed: np.ndarray, scripted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        seen, rehearsed = (
+            standardize(np.hstack([observed, scripted], dtype=np.float32), self.centre, self.spread),
+            slice(len(self.plans)),
+        )
+        mean, draw = self._heads[0](seen), self.noise[:, tick].copy()
+        if self.algorithm == "sac":
+            deviation = np.exp(np.clip(self._heads[1](seen), *LOG_STD))
+        else:
+            deviation = np.broadcast_to(np.exp(self.weights["log_std"]), mean.shape)
+        pull = (self.plans[:, tick] - mean[rehearsed]) / deviation[rehearsed]
+        draw[rehearsed] = np.clip(pull, -REACH, REACH) + JITTER * draw[rehearsed]
+        chosen = (mean + deviation * draw).astype(np.float32)
+        return scripted + squashed(self.algorithm, chosen), chosen
+
+    @cached_property
+    def _heads(self) -> list[Network]:
+        *hidden, mean = ACTOR[self.algorithm]
+        return [
+            network(self.weights, (*hidden, head))
+            for head in (mean, "actor.log_std")
+            if f"{head}.bias" in self.weights
+        ]
 
 
 def play_trained(
-    adversary: TrainedAdversary, simulator: DrivingSimulator, fidelity: Any, seeds: np.ndarray
+    adversary: TrainedAdversary, simulator: Any, fidelity: Any, seeds: np.ndarray
 ) -> tuple[Episodes, Outcomes]:
-    """A saved adversary's episodes, from its own starts and with no exploration."""
-    env = AdversaryBatch(simulator, len(seeds), fidelity)
-    starts = Episodes(simulator.scenario.complete(adversary.starts(seeds), seeds), seeds)
-    play(env, starts, lambda _, observations, scripted: adversary.act(observations, scripted))
-    return env.collect(np.arange(env.n))
+    """A saved adversary's episodes in a Playable simulator, from its own starts and with no exploration."""
+    starts = simulator.checked(Episodes(adversary.starts(seeds), seeds))
+    return simulator.play(starts, fidelity, False, lambda _, *seen: (adversary.act(*seen),) * 2)[:2]

@@ -1,14 +1,12 @@
 """The default search: what suits the cost of a simulation, and then distinct failures."""
 
-from functools import cache
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from jfenv.core import Outcomes
+from jfenv.core.threads import one_blas_thread
 from jfenv.falsifiers.archive import Archive
-from jfenv.falsifiers.asktell import Space
+from jfenv.falsifiers.asktell import Cube
 from jfenv.falsifiers.evolution import Islands
-from jfenv.simulators.protocol import Outcomes
 
 _GUIDED = 1000  # episodes that a surrogate guides, at some milliseconds each
 _LEAST_SHARE = 0.2  # of the episodes, for hunting and for spreading alike
@@ -21,7 +19,7 @@ class DefaultSearch:
     the budget is large, and else from the first failure on.
     """
 
-    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+    def __init__(self, space: Cube, rng: np.random.Generator) -> None:
         self.space, self.rng, self.archive = space, rng, Archive(space.dimensions, rng)
         self._spent, self._spreading = 0, False
         # For hunting and for spreading: the recent episodes, and what their new failures were worth.
@@ -38,7 +36,7 @@ class DefaultSearch:
         share = np.clip(rates[1] / rates.sum(), _LEAST_SHARE, 1 - _LEAST_SHARE)
         self._spreading = len(self.archive) > 0 and self._episodes[1] <= share * self._episodes.sum()
         if self._guided:
-            with _blas().limit(limits=1):  # more threads are slower here, and would change the last digits
+            with one_blas_thread:  # more threads are slower here, and would change the last digits
                 count = min(most, 1 + self._spent // 100, 8)
                 return (self._spread if self._spreading else self._descent).ask(count)
         count = min(most, max(self.space.batch, min(self._spent // 32, 512)))
@@ -61,8 +59,3 @@ class DefaultSearch:
         self._spent += len(points)
         if self._spent >= _GUIDED or (self.space.batched and len(self.archive)):
             self._guided = False
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")

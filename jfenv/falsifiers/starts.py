@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jfenv.falsifiers.asktell import Space, decode
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Simulator
+from jfenv.core import Episodes, Simulator
+from jfenv.falsifiers.asktell import Cube, decode
 
 REHEARSED = 0.4  # of a batch, once there is a failure
 UNIFORM = 0.1  # of the rest, which keeps looking elsewhere
@@ -32,7 +31,7 @@ class Starts:
 
     def __init__(self, simulator: Simulator, rng: np.random.Generator) -> None:
         self._simulator, self._rng = simulator, rng
-        self._space = Space.of(simulator, simulations=0)
+        self._space = Cube.of(simulator)
         self._best = np.empty((0, self._space.dimensions))
         self._failures: dict[Hashable, _Failure] = {}
 
@@ -71,11 +70,9 @@ class Starts:
 
     def adopt(self, names: Sequence[str], favourites: np.ndarray) -> None:
         """Begin near saved starts, moved into the present ranges where those differ."""
-        self._best = self._rng.random((len(favourites), self._space.dimensions))
-        free = {name: ends for name, ends in self._simulator.bounds.items() if ends[0] < ends[1]}
-        for column, (name, (low, high)) in enumerate(free.items()):
-            if name in names:
-                self._best[:, column] = np.clip((favourites[:, names.index(name)] - low) / (high - low), 0, 1)
+        self._best, space = self._rng.random((len(favourites), self._space.dimensions)), self._simulator.space
+        values = space.decode(self._best) | dict(zip(names, favourites.T, strict=True))
+        self._best[:, : space.dimensions] = space.encode(values, len(favourites)).clip(0, 1)
 
     def _draw(self, count: int) -> np.ndarray:
         uniform = self._rng.random((count, self._space.dimensions))

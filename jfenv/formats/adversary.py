@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from jfenv.drivers.archive import UNREADABLE, open_zip, read_file
-from jfenv.drivers.network import Dense, Network
+from jfenv.core.draws import PARAMETERS, Draws
+from jfenv.core.files import UNREADABLE, open_zip, read_file, replacing
+from jfenv.core.network import Dense, Network
+from jfenv.core.record import Record
 from jfenv.errors import InputError
-from jfenv.formats.files import Record, replacing
-from jfenv.scenarios.draws import PARAMETERS, Draws
 
 Algorithm = Literal["ppo", "sac"]
-FOLDER = "adversaries"  # in a run
+ADVERSARIES = "adversaries"  # in a run
 ACTIVATION = "ReLU"
 # The layers that give the mean action, by the names that SB3 has for them.
 ACTOR = {
@@ -68,8 +68,7 @@ class TrainedAdversary:
                 f"this adversary was trained on a {self.scenario} with other observations or actions"
             )
         mean = self._network(standardize(seen, self.centre, self.spread))
-        correction = np.tanh(mean) if self.header.algorithm == "sac" else mean
-        return np.clip(scripted + correction, -1, 1).astype(np.float32)
+        return np.clip(scripted + squashed(self.header.algorithm, mean), -1, 1).astype(np.float32)
 
     @cached_property
     def _network(self) -> Network:
@@ -82,6 +81,11 @@ class TrainedAdversary:
         np.savez_compressed(packed, header=np.bytes_(self.header.model_dump_json().encode()), **arrays)
         with replacing(Path(path)) as file:
             file.buffer.write(packed.getvalue())  # type: ignore[attr-defined]
+
+
+def squashed(algorithm: str, draws: np.ndarray) -> np.ndarray:
+    """The corrections for draws from a policy's Gaussian."""
+    return np.tanh(draws) if algorithm == "sac" else draws
 
 
 def standardize(observations: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -98,7 +102,7 @@ def network(weights: dict[str, np.ndarray], names: tuple[str, ...]) -> Network:
 def adversary_path(folder: str | Path, scenario: str) -> Path:
     """Where a run keeps its adversary for a scenario."""
     name = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in scenario)
-    return Path(folder) / FOLDER / f"{name}.npz"
+    return Path(folder) / ADVERSARIES / f"{name}.npz"
 
 
 def load_adversary(path: str | Path, scenario: str | None = None) -> TrainedAdversary:

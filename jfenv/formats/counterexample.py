@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,59 +9,15 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, computed_field, field_validator
 from pydantic_core import to_json
 
-from jfenv import stl
+from jfenv.core import Episodes, Outcomes, Verdict
+from jfenv.core.files import write_text
+from jfenv.core.record import Record
+from jfenv.core.user_code import is_file_reference
 from jfenv.formats.episode_table import STATUS_NAMES
-from jfenv.formats.files import Record, write_text
 from jfenv.formats.recording import Recording
-from jfenv.scenarios.scenario import Placement
-from jfenv.scenarios.user import is_file_reference
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes
-from jfenv.verdicts.verdict import Verdict
+from jfenv.formats.task import Task
 
 Action = Annotated[float, Field(ge=-1, le=1)]
-
-
-class DriverRecord(Record):
-    """Which driver was tested, and how it was read."""
-
-    name: str
-    digest: str
-    source: str | None = None  # a built-in name, a path or file.py:name; None for an object in Python
-    trained_on: str | None = None
-    env_config: dict[str, Any] | None = None
-    normalization: str | None = None
-    unused: str | None = None  # the note that lists the keys of `env_config` that had no effect
-
-
-class Task(Record):
-    """What was simulated. A black box has a spec, parameters and a reference, and nothing else."""
-
-    spec: str | dict[str, str]  # several are by name
-    parameters: dict[str, tuple[FiniteFloat, FiniteFloat]]  # the ranges that were searched
-    constraints: list[str] = Field(default_factory=list)
-    reference: dict[str, Any]  # the fidelity that failures are confirmed at
-    units: dict[str, str] = Field(default_factory=dict)
-    meanings: dict[str, str] = Field(default_factory=dict)
-    summary: str = ""
-    source: str | None = None  # of the scenario: a built-in name or file.py:name; None for an object
-    engine: str | None = None  # that searched
-    driver: DriverRecord | None = None
-    sensor: tuple[FiniteFloat, FiniteFloat] | None = None  # its errors at noise=1, in m and m/s
-    # Missing from files that were saved before scenarios followed the driver's env, and limits were enforced.
-    placement: Placement | None = None
-
-    def placement_for(self, env_id: str | None, own: Placement) -> Placement:
-        """Where to play its failures again for a driver from `env_id`, which would by itself get `own`."""
-        from jfenv.drivers.driver import BUILT_IN
-
-        saved, found = self.placement or Placement(), self.driver
-        saw_its_start = found and found.source not in BUILT_IN and found.trained_on == env_id
-        return saved if saw_its_start else replace(saved, start=own.start)
-
-    @property
-    def spec_text(self) -> str:
-        return stl.parse(self.spec).text
 
 
 class Failure(Record):
@@ -93,7 +48,7 @@ class Failure(Record):
             robustness=outcome.robustness[0],
             status=STATUS_NAMES[outcome.status[0]],
             verdict=outcome.verdicts[0],
-            params={name: values[0] for name, values in episode.params.items()},
+            params=episode.row(0),
             seed=int(episode.seeds[0]),
             actions=None if episode.actions is None else episode.actions[0].tolist(),
             **others,

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jfenv.core import Episodes, Knobs, Outcomes, Status, label
+from jfenv.core.files import replacing
 from jfenv.errors import InputError
-from jfenv.formats.files import replacing
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes, Setting
-from jfenv.verdicts.verdict import Status
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,11 +24,6 @@ _FORMULA = "=+-@\t\r'"  # a spreadsheet would run a cell that starts with one of
 _ROWS_AT_ONCE = 50_000
 
 
-def fidelity_label(fidelity: Setting) -> str:
-    """A fidelity as `--fidelity` takes it."""
-    return ",".join(f"{knob}={f'{v:.6g}' if isinstance(v, float) else v}" for knob, v in fidelity.items())
-
-
 def tally(statuses: np.ndarray) -> Counter[Status]:
     return Counter({Status(code): n for code, n in enumerate(np.bincount(statuses).tolist()) if n})
 
@@ -41,7 +34,7 @@ class Rows:
 
     scenario: str
     phase: str
-    fidelity: Setting
+    fidelity: Knobs
     params: dict[str, np.ndarray]
     seeds: np.ndarray
     robustness: np.ndarray
@@ -61,15 +54,17 @@ class EpisodeTable:
     """The episodes of a run, without their actions or traces."""
 
     batches: list[Rows] = field(default_factory=list)
+    sizes: Counter[str] = field(default_factory=Counter)  # by scenario
 
     def append(
-        self, scenario: str, phase: str, fidelity: Setting, episodes: Episodes, outcomes: Outcomes
+        self, scenario: str, phase: str, fidelity: Knobs, episodes: Episodes, outcomes: Outcomes
     ) -> Rows:
         size = len(episodes)
         blank = np.empty(size), np.empty(size, np.int8), np.empty(size), np.empty(size, object)
         rows = Rows(scenario, phase, fidelity, episodes.params, episodes.seeds, *blank)
         rows.revise(np.arange(size), outcomes)
         self.batches.append(rows)
+        self.sizes[scenario] += size
         return rows
 
     def statuses(self, scenario: str) -> Counter[Status]:
@@ -118,7 +113,7 @@ class EpisodeTable:
 
         def columns(batch: Rows) -> list[np.ndarray]:
             size, broken = len(batch.seeds), batch.status == Status.ERROR
-            labels = batch.scenario, batch.phase, fidelity_label(batch.fidelity)
+            labels = batch.scenario, batch.phase, label(batch.fidelity)
             remarks = np.array([text(remark) if remark else "" for remark in batch.remarks], dtype=object)
             return [
                 *(np.array([text(label)] * size, dtype=object) for label in labels),

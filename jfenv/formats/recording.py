@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import FiniteFloat, PlainSerializer, PlainValidator, model_validator
 
+from jfenv.core.record import Record
 from jfenv.errors import InputError
-from jfenv.formats.files import Record
 
 if TYPE_CHECKING:
     from highway_env.road.road import RoadNetwork

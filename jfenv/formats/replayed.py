@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 
 from pydantic import Field, computed_field
 
-from jfenv.formats.counterexample import DriverRecord, Task
-from jfenv.formats.episode_table import fidelity_label
-from jfenv.formats.files import Record, write_text
+from jfenv.core import Status, Verdict, label
+from jfenv.core.files import write_text
+from jfenv.core.record import Record
+from jfenv.core.text import columns, counted, with_warnings
+from jfenv.core.verdict import UNJUDGED
 from jfenv.formats.recording import Recording
-from jfenv.formats.text import columns, counted, with_warnings
-from jfenv.verdicts.verdict import UNJUDGED, Status, Verdict
+from jfenv.formats.task import DriverRecord, Task
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -71,7 +72,7 @@ class Replayed(Record):
             ]
         if self.task is not None:
             facts.append(["Spec", self.task.spec_text])
-            where = [self.task.engine and f"the {self.task.engine} engine", fidelity_label(self.fidelity)]
+            where = [self.task.engine and f"the {self.task.engine} engine", label(self.fidelity)]
             facts += [["Simulated on", ", ".join(filter(None, where))]] if any(where) else []
         opening = "Reproduced" if self.reproduced else "Not as saved"
         who = f"{driver.name} in {self.scenario}" if driver else self.scenario
@@ -121,7 +122,7 @@ class Checked(Record):
             for name, case in self._named()
         ]
         heading = f"{who} fails {self.failures} of {counted(len(self.cases), 'case')}."
-        return with_warnings([heading, *columns(rows)], [*self.warnings, *filter(None, [self.inconclusive])])
+        return with_warnings([heading, *columns(rows)], self.warnings)
 
     def save_junit(self, path: str | Path) -> None:
         """A case that is neither a pass nor the driver's fault is marked as skipped."""

@@ -7,23 +7,21 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator
 
+from jfenv.core import Episodes
+from jfenv.core.files import read_text
+from jfenv.core.rate import FailureRate
+from jfenv.core.record import Record
 from jfenv.errors import InputError
-from jfenv.formats.counterexample import Counterexample, DriverRecord, Failure, Task, batches
+from jfenv.formats.counterexample import Counterexample, Failure, batches
 from jfenv.formats.episode_table import EpisodeTable
-from jfenv.formats.files import Record, read_text
-from jfenv.formats.rate import FailureRate
-from jfenv.sim.episodes import Episodes
+from jfenv.formats.task import DriverRecord, Task
+from jfenv.tuning.results import Adaptation, Tuning
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RESULT, EPISODES, REPORT = "result.json", "episodes.csv", "report.html"
-COUNTEREXAMPLES, FAILURES, PRESET, ADVERSARIES = (
-    "counterexamples",
-    "failures.jsonl",
-    "preset.json",
-    "adversaries",
-)
+COUNTEREXAMPLES, FAILURES, PRESET = "counterexamples", "failures.jsonl", "preset.json"
 
 
 class Mode(Record):
@@ -34,7 +32,7 @@ class Mode(Record):
     distinct_failures: int
 
 
-class Crash(Record):
+class EpisodeError(Record):
     """A call of a black box that raised an exception or gave NaN, with its inputs."""
 
     message: str
@@ -52,9 +50,9 @@ class ScenarioResult(Record):
     uniform: FailureRate = Field(default_factory=FailureRate)  # with no search
     lowest_robustness: float | None = None  # at the reference, among episodes that were not rejected
     # (cost, the lowest score so far at any fidelity), each time that it fell; a score under 0 is a failure.
-    convergence: list[tuple[float, float]] = Field(default_factory=list)
+    convergence: list[tuple[float, float]] = []
     batches: int = 0  # that the falsifier asked for
-    adaptation: dict[str, Any] | None = None  # adaptive fidelity's own record
+    adaptation: Adaptation | None = None
 
 
 class Result(Record):
@@ -64,31 +62,31 @@ class Result(Record):
     command: Literal["run", "falsify", "tune"]
     state: Literal["finished", "running", "interrupted", "failed"] = "finished"
     fidelity: dict[str, Any]  # the choice for all scenarios
-    fidelities: dict[str, dict[str, Any]] = Field(default_factory=dict)  # where single ones ended up
+    fidelities: dict[str, dict[str, Any]] = {}  # where single ones ended up
     fidelity_cost: float = 1.0  # of an episode at `fidelity`, as a fraction of the reference's
     budget: float
     cost: float  # in reference simulations
-    costs: dict[str, float] = Field(default_factory=dict)  # by what it was spent on
+    costs: dict[str, float] = {}  # by what it was spent on
     simulations: int = 0  # episodes at any fidelity, escapes and simplification aside
     seconds: float = 0.0
     distinct_failures: int = 0
-    modes: list[Mode] = Field(default_factory=list)  # the commonest first
-    counterexamples: list[Counterexample] = Field(default_factory=list)
-    rejected: dict[str, int] = Field(default_factory=dict)  # violations that do not count, by reason
-    unjudged: dict[str, int] = Field(default_factory=dict)  # violations that were not pursued, by reason
+    modes: list[Mode] = []  # the commonest first
+    counterexamples: list[Counterexample] = []
+    rejected: dict[str, int] = {}  # violations that do not count, by reason
+    unjudged: dict[str, int] = {}  # violations that were not pursued, by reason
     undecided: int = 0  # episodes whose samples do not decide the spec
     uniform: FailureRate = Field(default_factory=FailureRate)  # with no search, over all scenarios
-    not_reproduced: list[Failure] = Field(default_factory=list)  # by highway-env, and so left out
+    not_reproduced: list[Failure] = []  # by highway-env, and so left out
     error_count: int = 0
-    errors: list[Crash] = Field(default_factory=list)  # the first few; episodes.csv has them all
+    errors: list[EpisodeError] = []  # the first few; episodes.csv has them all
     inconclusive: str | None = None  # why finding no failure would be no pass
-    warnings: list[str] = Field(default_factory=list)
-    notes: list[str] = Field(default_factory=list)  # what was read, assumed or chosen
+    warnings: list[str] = []
+    notes: list[str] = []  # what was read, assumed or chosen
     driver: DriverRecord | None = None
-    scenarios: dict[str, ScenarioResult] = Field(default_factory=dict)
-    tuning: dict[str, Any] | None = None  # the outer loop's own record
-    settings: dict[str, Any] = Field(default_factory=dict)  # every study option
-    versions: dict[str, str] = Field(default_factory=dict)
+    scenarios: dict[str, ScenarioResult] = {}
+    tuning: Tuning | None = None
+    settings: dict[str, Any] = {}  # every study option
+    versions: dict[str, str] = {}
     code: dict[str, str] | None = None  # the SHA-256 of each of the user's files and functions
 
     failures: list[Failure] = Field(default_factory=list, exclude=True)  # one for each distinct failure
@@ -136,6 +134,11 @@ class Result(Record):
             "cost": max([self.cost, *(failure.found_at for failure in self.failures)]),
         }
         return self.model_copy(update={**counts, "scenarios": scenarios})
+
+    @property
+    def kind(self) -> str:
+        """Of its simulators."""
+        return next(iter(self.scenarios.values())).task.kind
 
     @property
     def episodes(self) -> "pd.DataFrame":

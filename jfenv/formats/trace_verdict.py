@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from jfenv import stl
-from jfenv.formats.files import Record
-from jfenv.formats.text import counted
+from jfenv.core.record import Record
+from jfenv.core.text import counted
 from jfenv.formats.trace_csv import Trace, read_trace
 from jfenv.stl.clock import Clock
 from jfenv.stl.pointwise import valueless

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from jfenv.formats.files import replacing
+from jfenv.core import Verdict
+from jfenv.core.files import replacing
 from jfenv.formats.recording import Recording
 from jfenv.report import colours
 from jfenv.report.scene import Road, Scene, Take, outline, stage
-from jfenv.verdicts.verdict import Verdict
 
 _FRAME = 0.05  # s
 _MOST_FRAMES = 400  # a longer episode gets fewer frames a second

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from jfenv.core.files import read_text, write_text
 from jfenv.errors import InputError
 from jfenv.formats.counterexample import Counterexample
-from jfenv.formats.files import read_text, write_text
 from jfenv.formats.recording import Recording
 
 REAR_AXLE = 0.28  # of a car's length behind its centre: where OpenSCENARIO puts a car's origin

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from jfenv.core import label
+from jfenv.core.files import write_text
+from jfenv.core.text import counted, with_warnings
 from jfenv.formats.counterexample import Counterexample
-from jfenv.formats.files import write_text
 from jfenv.formats.result import Result
-from jfenv.formats.text import with_warnings
 from jfenv.report import colours, words
 from jfenv.report.plots import episodes, fidelity, search
 from jfenv.report.plots.panels import MARGINS, Panel, svg
 from jfenv.report.scene import Scene, Take, stage
-from jfenv.study.summary import counted, headline, summarize
-from jfenv.tuning.results import Tuning
+from jfenv.report.summary import headline, summarize
+from jfenv.simulators.kind import kind_named
 
 MORE_ANIMATED = 9  # counterexamples of a mode, after its first; the rest are listed
 
@@ -39,11 +40,12 @@ class _Mode:
 
 def write_report(result: Result, path: str | Path) -> None:
     """Write a run's report as one file."""
-    tuning = Tuning.model_validate(result.tuning) if result.tuning else None
+    tuning = result.tuning
     page = _render(
         "report.html",
         result=result,
         tuning=tuning,
+        kind=kind_named(result.kind),
         modes=_modes(result),
         parameter_panels=search.parameter_panels(result),
         progress_panel=search.progress_panel(result),
@@ -94,6 +96,7 @@ def _environment() -> Environment:
         colours=colours,
         words=words,
         counted=counted,
+        label=label,
         headline=headline,
         stage=stage,
         motion=_motion,

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from jfenv.core import Verdict
 from jfenv.formats.recording import Recording
 from jfenv.report.colours import kind_of
-from jfenv.verdicts.verdict import Verdict
 
 AFTERMATH = 3.0  # s that an escape is shown for after the failure
 _DASH, _DASH_PERIOD = 3.0, 7.5  # m

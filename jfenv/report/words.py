@@ -4,18 +4,15 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jfenv.core.rate import Rate
+from jfenv.core.settings import INCIDENTAL, OPTIONS
 from jfenv.formats.counterexample import Counterexample
-from jfenv.formats.episode_table import fidelity_label
-from jfenv.formats.rate import Rate
 from jfenv.formats.result import Result
-from jfenv.study.settings import INCIDENTAL, OPTIONS
-from jfenv.tuning.results import Tuning
+from jfenv.studies import takes
 
-_MODELS = {"point-mass": "point masses", "kinematic": "kinematic cars", "dynamic": "cars with tyre dynamics"}
 PURPOSES = {
     "checking": "checking the driver",
     "uniform": "random episodes",
@@ -41,37 +38,20 @@ def percent(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
-def rate(saved: Rate | Mapping[str, Any]) -> str:
-    measured = Rate.model_validate(saved)
+def rate(measured: Rate) -> str:
     if measured.value is None:
         return "not measured"
     return f"{measured.hits:,} of {measured.total:,} ({percent(measured.low)} to {percent(measured.high)})"
 
 
-def count(saved: Rate | Mapping[str, Any]) -> str:
+def count(measured: Rate) -> str:
     """With no interval, for episodes that were not drawn independently."""
-    measured = Rate.model_validate(saved)
     return f"{measured.hits:,} of {measured.total:,}"
-
-
-def fidelity(setting: Mapping[str, Any]) -> str:
-    """A driving fidelity in words; a black box's as it is."""
-    setting = dict(setting)
-    if set(setting) != {"hz", "model", "noise", "radius"} or str(setting["model"]) not in _MODELS:
-        return fidelity_label(setting).replace(",", ", ") or "the only one"
-    parts = [f"{setting['hz']} Hz", _MODELS[setting["model"]]]
-    if isinstance(setting["noise"], int | float) and setting["noise"] != 1:
-        parts.append(
-            f"{setting['noise']:.0%} of the sensor's noise" if setting["noise"] else "an ideal sensor"
-        )
-    if setting["radius"] is not None:
-        parts.append(f"traffic within {number(setting['radius'])} m")
-    return ", ".join(parts)
 
 
 def recall(result: Result) -> Rate:
     """The chosen fidelity's, on random episodes of the scenarios that use it."""
-    checks = Tuning.model_validate(result.tuning).validation if result.tuning else []
+    checks = result.tuning.validation if result.tuning else []
     own = [c.recall for c in checks if c.fidelity == dict(result.fidelity) and not c.unseen_scenario]
     return Rate.pooled(own)
 
@@ -118,7 +98,7 @@ def study_file(result: Result) -> str | None:
     settings = {
         name: value
         for name, value in result.settings.items()
-        if name in OPTIONS and name not in INCIDENTAL and result.command in OPTIONS[name].commands
+        if name in OPTIONS and name not in INCIDENTAL and takes(result.command, name)
     }
     if re.search(r'"<[^"]*>"', json.dumps(settings)):
         return None

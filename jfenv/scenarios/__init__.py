@@ -2,12 +2,12 @@
 
 from importlib import import_module
 
+from jfenv.core.user_code import is_file_reference, load_object
 from jfenv.errors import InputError, unknown
 from jfenv.scenarios.cast import CAR_LENGTH, LANE_WIDTH, Adversary, Cruiser, Ego, Obstacle, Pick, Traffic
 from jfenv.scenarios.manoeuvres import during, sidestep
 from jfenv.scenarios.scenario import Parameter, Scenario
 from jfenv.scenarios.stock import stock_road
-from jfenv.scenarios.user import is_file_reference, load_object
 
 __all__ = [
     "CAR_LENGTH",

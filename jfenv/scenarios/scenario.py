@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from jfenv.core.draws import PARAMETERS, Draws
 from jfenv.errors import InputError, unknown
+from jfenv.formats.placement import Placement
 from jfenv.scenarios.cast import Member
-from jfenv.scenarios.draws import PARAMETERS, Draws
 from jfenv.scenarios.manoeuvres import STRICT, TICK, TICK_RATE, as_action
 from jfenv.scenarios.stock import STOCK_IDM, straight
 
@@ -29,15 +30,6 @@ class Parameter(NamedTuple):
     high: float
     unit: str = ""
     meaning: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Placement:
-    """What a scenario takes from the env that its driver was trained on. By default, nothing."""
-
-    start: float | None = None  # m along the road: the whole cast moves so that the driver is there
-    destinations: tuple[str, ...] = ()  # the driver's, of which each episode draws one
-    lanes: int | None = None  # in place of the scenario's own count
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

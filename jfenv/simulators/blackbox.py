@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from jfenv import stl
-from jfenv.errors import InputError, unknown
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.blackbox_output import Signals, Unusable, align, read_signals, stack, tabulate
-from jfenv.simulators.protocol import Finished, Knobs, Outcomes, Setting
-from jfenv.verdicts.verdict import Status, Verdict
+from jfenv.core import Episodes, Knobs, Outcomes, Simulator, Space, Status, Verdict
+from jfenv.core.settings import Settings
+from jfenv.errors import InputError
+from jfenv.formats.preset import knobs_in
+from jfenv.formats.task import Loaded, Task
+from jfenv.simulators.blackbox_output import Signals, Unusable, read_signals, signal_error
+from jfenv.simulators.kind import Kind, ranges_for
 
 BINS = 4  # a parameter, in telling failures apart
 MODE = "violates the spec"
@@ -31,8 +33,8 @@ class BlackBox:
     simulate: Callable[[dict[str, float], dict[str, Any], int], Mapping[str, Any]]
     parameters: Mapping[str, Any]
     _: KW_ONLY
-    knobs: Knobs = field(default_factory=dict)
-    reference: Setting = field(default_factory=dict)
+    knobs: Mapping[str, Any] = field(default_factory=dict)
+    reference: Knobs = field(default_factory=dict)
     cost: Callable[[dict[str, Any]], float] | None = None
     name: str = "black-box"
 
@@ -48,27 +50,10 @@ class BlackBox:
         if not parameters:
             raise InputError("a black box needs at least one parameter, such as {'gap': (10, 60)}")
         knobs = {name: _knob(name, values) for name, values in _named("knobs", self.knobs).items()}
-        reference = {name: values[-1] for name, values in knobs.items()} | _named("reference", self.reference)
+        reference = {name: values[-1] for name, values in knobs.items()}
+        reference |= Space(knobs).checked("knob", _named("reference", self.reference))
         for name, value in (("parameters", parameters), ("knobs", knobs), ("reference", reference)):
             object.__setattr__(self, name, value)
-        object.__setattr__(self, "reference", self.setting(reference))
-
-    def setting(self, fidelity: Setting | str | None) -> dict[str, Any]:
-        """A checked value for every knob. One that is left out takes the reference's."""
-        given = {} if fidelity is None or fidelity == "reference" else _named("a fidelity", fidelity)
-        for name, value in given.items():
-            if name not in self.knobs:
-                raise unknown("knob", name, self.knobs)
-            values = self.knobs[name]
-            if isinstance(values, list):
-                if value not in values:
-                    raise InputError(f"knob {name!r} is one of {values}, not {value!r}")
-                given[name] = values[values.index(value)]
-            elif isinstance(value, Real) and values[0] <= float(value) <= values[1]:
-                given[name] = float(value)
-            else:
-                raise InputError(f"knob {name!r} lies between {values[0]} and {values[1]}, not at {value!r}")
-        return {**self.reference, **given}
 
 
 def _named(what: str, given: Any) -> dict[str, Any]:
@@ -96,82 +81,67 @@ def _knob(name: str, values: Any) -> list[Any] | tuple[float, float]:
     return choices
 
 
-class BlackBoxSimulator:
-    """A black box with its spec, as the two loops see it."""
+class BlackBoxes(Kind):
+    subject = BlackBox
 
-    batched = False
+    def load(self, subjects: list[BlackBox], settings: Settings, saved: Task | None) -> list[Loaded]:
+        ranged = zip(subjects, ranges_for(settings.parameters, subjects), strict=True)
+        boxes = [replace(box, parameters={**box.parameters, **ranges}) for box, ranges in ranged]
+        simulators = [BlackBoxSimulator(box, settings.spec, strict=saved is None) for box in boxes]
+        return [Loaded(simulator, Task.of(simulator, spec=settings.spec)) for simulator in simulators]
+
+
+class BlackBoxSimulator(Simulator):
+    """A black box with its spec. Unless it is `strict`, the spec may lack `always`, as saved ones can."""
+
     bins = BINS
-    finish_cost = 0.0
 
-    def __init__(self, box: BlackBox, spec: Any) -> None:
+    def __init__(self, box: BlackBox, spec: Any, strict: bool = True) -> None:
         if spec is None:
             raise InputError("a black box needs a spec, such as spec='always(gap > 0)'")
-        self.box, self._formula = box, stl.parse(spec)
-        self.spec = self._formula.source
-        self.name, self.knobs, self.reference = box.name, box.knobs, box.reference
-        self.bounds: Mapping[str, tuple[float, float]] = box.parameters
-        self._free = [name for name, (low, high) in self.bounds.items() if low < high]
-        self.dimensions = len(self._free)
+        self.box, self._formula, self._strict = box, stl.parse(spec), strict
+        self.name, self.reference = box.name, dict(box.reference)
+        self.space, self.knobs = Space(box.parameters), Space(box.knobs)
         self._unit = self._price(self.reference)
 
-    def setting(self, fidelity: Setting | str | None) -> dict[str, Any]:
-        return self.box.setting(fidelity)
+    def resolve(self, fidelity: Any) -> dict[str, Any]:
+        given = knobs_in(fidelity, self.name)
+        return super().resolve({} if given == "reference" else _named("a fidelity", given))
 
-    def cost(self, fidelity: Setting) -> float:
+    def cost(self, fidelity: Knobs) -> float:
         return self._price(fidelity) / self._unit
 
-    def decode(self, points: np.ndarray, seeds: np.ndarray) -> Episodes:
-        shares = dict(zip(self._free, points.T, strict=True))
-        params = {
-            name: np.clip(low + (high - low) * shares.get(name, np.zeros(len(points))), low, high)
-            for name, (low, high) in self.bounds.items()
-        }
-        return Episodes(params, np.asarray(seeds, dtype=np.int64))
-
-    def allows(self, points: np.ndarray) -> np.ndarray:
-        return np.ones(len(points), dtype=bool)
-
-    def simulate(self, episodes: Episodes, fidelity: Setting, *, paths: bool = False) -> Outcomes:
-        """Call the box once an episode. Its paths are on its own times, until they go through `align`."""
-        count, setting = len(episodes), self.setting(fidelity)
+    def simulate(self, episodes: Episodes, fidelity: Knobs, paths: bool = False) -> Outcomes:
+        """Call the box once an episode. An episode's path is its signals, or None."""
+        count, knobs = len(episodes), self.resolve(fidelity)
         robustness, status = np.full(count, np.nan), np.full(count, Status.ERROR, dtype=np.int8)
-        verdicts, tables = np.full(count, None, dtype=object), [np.empty((0, 0))] * count
+        verdicts, traces = np.full(count, None), np.full(count, None)
+        cells = np.minimum(BINS * self.space.encode(episodes.params, count), BINS - 1).astype(int).tolist()
         for row in range(count):
-            params = {name: float(values[row]) for name, values in episodes.params.items()}
             try:
-                signals = self.trace(params, setting, int(episodes.seeds[row]))
-                robustness[row], status[row], verdicts[row] = self._monitor(signals, params)
+                signals = self.trace(episodes.row(row), knobs, int(episodes.seeds[row]))
+                robustness[row], status[row], verdicts[row] = self._monitor(signals, cells[row])
+                traces[row] = signals if paths else None
             except Unusable as problem:
                 verdicts[row] = str(problem)
-                continue
-            if paths:
-                tables[row] = tabulate(signals)
-        return Outcomes(
-            robustness=robustness,
-            status=status,
-            verdicts=verdicts,
-            excess=np.zeros(count),
-            cost=np.full(count, self.cost(setting)),
-            paths=stack(tables) if paths else None,
+        return Outcomes.of(
+            robustness, status, self.cost(knobs), verdicts=verdicts, paths=traces if paths else None
         )
 
-    align = staticmethod(align)
+    def error(self, reference: np.ndarray, paths: np.ndarray) -> np.ndarray:
+        return np.array(
+            [signal_error(*pair) if all(pair) else np.nan for pair in zip(reference, paths, strict=True)]
+        )
 
-    def judge(self, episodes: Episodes, outcomes: Outcomes, fidelity: Setting, allowance: float) -> Outcomes:
-        return outcomes  # there is no escape to try: every violation counts
-
-    def finish(self, episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:
-        return Finished(episode=episode, outcome=outcome, cost=0.0, reproduced=True)
-
-    def trace(self, params: Mapping[str, float], fidelity: Setting, seed: int) -> Signals:
+    def trace(self, params: Mapping[str, float], fidelity: Knobs, seed: int) -> Signals:
         """The signals of one episode. It raises `Unusable` where the box gave nothing to judge."""
         try:
             output = self.box.simulate(dict(params), dict(fidelity), seed)
         except (Exception, SystemExit) as error:
             raise Unusable(f"{type(error).__name__}: {error}") from error
-        return read_signals(output, self._formula)
+        return read_signals(output, self._formula, self._strict)
 
-    def _monitor(self, signals: Signals, params: Mapping[str, float]) -> tuple[float, Status, Verdict | None]:
+    def _monitor(self, signals: Signals, cell: Any) -> tuple[float, Status, Verdict | None]:
         time, batch = signals["time"], {name: signals[name][None] for name in self._formula.signals}
         (lower,), (upper,) = stl.bounds(self._formula, batch, time=time)
         if np.isnan(upper):
@@ -179,17 +149,13 @@ class BlackBoxSimulator:
         if upper >= 0:
             return upper, Status.SATISFIED if lower >= 0 else Status.UNDECIDED, None
         (frame,), (name,) = stl.first_broken(self._formula, batch, time=time)
-        verdict = Verdict(mode=MODE, cell=self._cell(params), time=float(time[frame]))
+        verdict = Verdict(mode=MODE, cell=cell, time=float(time[frame]))
         return upper, Status.COUNTS, verdict.naming(name)
 
-    def _cell(self, params: Mapping[str, float]) -> tuple[int, ...]:
-        ranges = ((params[name], *self.bounds[name]) for name in self._free)
-        return tuple(min(int(BINS * (value - low) / (high - low)), BINS - 1) for value, low, high in ranges)
-
-    def _price(self, fidelity: Setting) -> float:
+    def _price(self, fidelity: Knobs) -> float:
         if self.box.cost is None:
             return 1.0
-        setting = self.setting(fidelity)
+        setting = self.resolve(fidelity)
         try:
             price = float(self.box.cost(dict(setting)))
         except Exception as error:

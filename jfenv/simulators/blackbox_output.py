@@ -1,11 +1,11 @@
 """What a black box returns, as signals to monitor and as paths to compare between fidelities."""
 
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from jfenv.core.paths import mse
 from jfenv.errors import InputError
 from jfenv.stl import Spec
 from jfenv.stl.times import in_seconds, time_of
@@ -17,7 +17,7 @@ class Unusable(Exception):
     """One call of the black box gave nothing that can be judged."""
 
 
-def read_signals(output: Any, spec: Spec) -> Signals:
+def read_signals(output: Any, spec: Spec, strict: bool = True) -> Signals:
     """The numeric entries of one call's output, `time` included, each with a value at every time."""
     if not hasattr(output, "keys"):  # a DataFrame will do
         raise Unusable(f"it returned {type(output).__name__}, not a dict of signals")
@@ -31,7 +31,9 @@ def read_signals(output: Any, spec: Spec) -> Signals:
         raise InputError("the black box returned no 'time': give the time of each sample, in seconds")
     spec.require(entries)
     timed = _on_one_clock(signals, sorted(spec.signals | ({"time"} & entries.keys())))
-    spec.require_temporal(constants=[name for name, values in signals.items() if values.size == 1])
+    spec.require_temporal(
+        constants=[name for name, values in signals.items() if values.size == 1 or not strict]
+    )
     return timed
 
 
@@ -69,31 +71,15 @@ def _on_one_clock(signals: Signals, needed: Sequence[str]) -> Signals:
     return {name: np.full(time.shape, values) for name, values in fitting.items()} | {"time": time}
 
 
-def tabulate(signals: Signals) -> np.ndarray:
-    """Time and the signals in columns, under a row of tags by which `align` matches two fidelities."""
-    names = ["time", *sorted(signals.keys() - {"time"})]
-    table = np.column_stack([np.append(zlib.crc32(name.encode()), signals[name]) for name in names])
-    return np.where(np.isinf(table), np.nan, table)
-
-
-def stack(tables: list[np.ndarray]) -> np.ndarray:
-    rows, columns = np.max([(2, 2), *(table.shape for table in tables)], axis=0)
-    paths = np.full((len(tables), rows, 1, columns), np.nan)
-    for row, table in enumerate(tables):
-        paths[row, : len(table), 0, : table.shape[1]] = table
-    return paths
-
-
-def align(paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both paths on the reference's times, and those times. `paths` is NaN beyond its own ends."""
-    aligned = np.full_like(reference[:, 1:, :, 1:], np.nan)
-    for row, (ours, theirs) in enumerate(zip(paths[:, :, 0], reference[:, :, 0], strict=True)):
-        tags, samples, times = ours[0], ours[1:][~np.isnan(ours[1:, 0])], theirs[1:, 0]
-        if not len(samples):
-            continue
-        # A clock that is a sum of steps may stop a rounding error short of the reference's.
-        slack = 1e-9 * np.abs(samples[[0, -1], 0]).max()
-        inside = (times >= samples[0, 0] - slack) & (times <= samples[-1, 0] + slack)
-        for column, own in np.argwhere(theirs[0, 1:, None] == tags):
-            aligned[row, inside, 0, column] = np.interp(times[inside], samples[:, 0], samples[:, own])
-    return aligned, reference[:, 1:, :, 1:], reference[:, 1:, 0, 0]
+def signal_error(reference: Signals, other: Signals) -> float:
+    """Eq. 3 over the signals that both have, at those of the reference's times that the other spans."""
+    times, own = reference["time"], other["time"]
+    # A clock that is a sum of steps may stop a rounding error short of the reference's.
+    slack = 1e-9 * np.abs(own[[0, -1]]).max()
+    outside = (times < own[0] - slack) | (times > own[-1] + slack)
+    names = sorted(reference.keys() & other.keys() - {"time"})
+    pair = np.array([[reference[name], np.interp(times, own, other[name])] for name in names]).reshape(
+        -1, 2, len(times)
+    )
+    high, low = np.where(np.isinf(pair) | outside, np.nan, pair).transpose(1, 2, 0)[:, None, :, None]
+    return mse(high, low, times[None])[0]

@@ -8,9 +8,9 @@ from importlib.resources import files
 import numpy as np
 
 from jfenv.drivers.driver import Driver
-from jfenv.sim.fidelity import Fidelity
-from jfenv.sim.kernels.records import OBSTACLE, TRAFFIC
-from jfenv.sim.setup import Setup
+from jfenv.engines.fidelity import Fidelity
+from jfenv.engines.kernels.records import OBSTACLE, TRAFFIC
+from jfenv.engines.setup import Setup
 
 USERS_CODE = 200_000  # multiply-adds' worth: the assumed price of one call of a user's Python
 STRAIGHT_ROAD = "highway-fast-v0"  # its prices serve for any road that has none

@@ -1,7 +1,8 @@
 """A scenario with its driver and spec, as both loops see it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -9,29 +10,33 @@ from typing import Any, Self
 import numpy as np
 
 from jfenv import stl
+from jfenv.core import Episodes, Escape, Outcomes, Simulator, Space, Status, threads
+from jfenv.core.rollouts import Game, Rollouts
+from jfenv.core.simulator import Finished, Precheck
 from jfenv.drivers.driver import Driver
 from jfenv.drivers.load import load_driver
 from jfenv.drivers.rollout import play
+from jfenv.engines.choice import ENGINES, choose_engine
+from jfenv.engines.engine import Engine
+from jfenv.engines.fidelity import MODELS, PRESETS, Fidelity, Sensor, parse_fidelity
+from jfenv.engines.interface import rate_step
+from jfenv.engines.kernels.overview import overview_size
+from jfenv.engines.kernels.records import NONE
+from jfenv.engines.kernels.signals import CONTACT
+from jfenv.engines.setup import Setup
+from jfenv.engines.signals import SIGNALS, Meter
+from jfenv.engines.traces import Traces
+from jfenv.engines.unused import note_unused
 from jfenv.errors import InputError
-from jfenv.scenarios import Scenario, get_scenario
+from jfenv.scenarios import Scenario, get_scenario, list_scenarios
 from jfenv.scenarios.cast import Role
-from jfenv.sim import threads
-from jfenv.sim.engine import Engine
-from jfenv.sim.engines import ENGINES, choose_engine
-from jfenv.sim.episodes import Episodes
-from jfenv.sim.fidelity import MODELS, Fidelity, Sensor, parse_fidelity
-from jfenv.sim.interface import rate_step
-from jfenv.sim.kernels.records import NONE
-from jfenv.sim.kernels.signals import CONTACT
-from jfenv.sim.setup import Setup
-from jfenv.sim.signals import SIGNALS, Meter
-from jfenv.sim.traces import Traces
-from jfenv.sim.unused import note_unused
+from jfenv.scenarios.manoeuvres import TICK
 from jfenv.simulators import costs
-from jfenv.simulators.protocol import Finished, Knobs, Outcomes, Setting
-from jfenv.simulators.space import SearchSpace
+from jfenv.simulators.actions import Actions
+from jfenv.simulators.finish import finish, recorded
+from jfenv.simulators.precheck import precheck
+from jfenv.simulators.rollouts import AdversaryBatch
 from jfenv.verdicts import blame, escapes
-from jfenv.verdicts.verdict import Escape, Status
 
 RATES = (5, 10, 15, 20, 25, 30, 40, 50, 100)  # Hz: those that tuning tries, once rounded up to valid ones
 RADII = (25.0, 50.0, 100.0, None)  # m
@@ -40,8 +45,12 @@ WORTH_A_THREAD = 5e6  # ns
 MAX_TRACE_BYTES = 8 << 30
 
 
-class DrivingSimulator:
-    """It meets the `Simulator` protocol. Every method takes a fidelity in any form that users may."""
+class DrivingSimulator(Simulator):
+    """It is Playable too. Every method takes a fidelity in any form that users may."""
+
+    presets = tuple(PRESETS)[:-1]
+    portable = has_escapes = True
+    finish_cost = 3.0  # the replay on highway-env, and the two recordings
 
     def __init__(
         self,
@@ -60,10 +69,16 @@ class DrivingSimulator:
             self.formula.require_temporal()
         if self.formula.counts_samples:
             raise InputError(
-                "next, prev, rise and fall count samples, so they measure the timestep: use a window in seconds"
+                "next, prev, rise and fall count samples, and so the timestep: use a window in seconds"
             )
-        self.spec, self.control_points = self.formula.source, control_points
-        self._asked_engine = engine
+        self.spec = self.formula.source
+        self._asked: Any = {
+            "spec": spec,
+            "engine": engine,
+            "control_points": control_points,
+            "sensor": sensor,
+        }
+        self.name, self.runs_user_code = self.scenario.name, self.driver.is_users_code
         self.engine = choose_engine(
             engine, self.scenario, self.driver.interface if self.driver.policy else None
         )
@@ -71,25 +86,30 @@ class DrivingSimulator:
         self._rate_step = rate_step(self.driver.interface if self.driver.policy else None)
         self.work = costs.Work(self.setup("reference"), self.driver)
         self._reference_nanoseconds = self.work.nanoseconds(self.engine, self._valid("reference"))
-        self.space = SearchSpace(self.setup("reference"), control_points)
+        self.batched, self.reference = self.engine == "compiled", self.resolve("reference")
+        self.space = Space(
+            self.scenario.parameters, self.scenario.allows if self.scenario.constraints else None
+        )
+        rates = sorted({-(-hz // self._rate_step) * self._rate_step for hz in RATES})
+        self.knobs = Space({"hz": rates, "model": list(MODELS), "noise": (0.0, 1.0), "radius": list(RADII)})
+        self.actions = Actions(self.setup("reference"), control_points)
+        self.extra_dimensions = self.actions.channels * control_points
 
     def __reduce__(self) -> tuple:
-        return type(self), (
-            self.scenario,
-            self.driver,
-            self.spec,
-            self.engine,
-            self.control_points,
-            self.sensor,
-        )
+        return partial(type(self), self.scenario, self.driver, **self._asked | {"engine": self.engine}), ()
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other arguments, such as another engine or driver."""
-        names = ("scenario", "driver", "spec", "control_points", "sensor")
-        arguments: dict[str, Any] = {name: getattr(self, name) for name in names} | {
-            "engine": self._asked_engine
-        }
-        return type(self)(**arguments | changes)
+        return type(self)(**{"scenario": self.scenario, "driver": self.driver} | self._asked | changes)
+
+    def relatives(self) -> Iterator[Self]:
+        """The built-in scenarios that run on the same engine, and for a policy on the same road."""
+        for name in list_scenarios():
+            with suppress(InputError):
+                other = self.replace(scenario=name)
+                at_home = self.driver.policy is None or other.scenario.stock == self.scenario.stock
+                if at_home and other.batched == self.batched:
+                    yield other
 
     # Fidelity and cost
 
@@ -108,46 +128,20 @@ class DrivingSimulator:
             )
         return self._setups[valid]
 
-    def setting(self, fidelity: Any) -> dict[str, Any]:
+    def resolve(self, fidelity: Any) -> dict[str, Any]:
         """A fidelity as the loops see it, at a valid rate."""
         return self._valid(fidelity).as_dict()
-
-    @property
-    def reference(self) -> Setting:
-        return self.setting("reference")
-
-    @property
-    def knobs(self) -> Knobs:
-        step = self._rate_step
-        rates = sorted({-(-hz // step) * step for hz in RATES})
-        return {"hz": rates, "model": list(MODELS), "noise": (0.0, 1.0), "radius": list(RADII)}
 
     def cost(self, fidelity: Any) -> float:
         return self.work.nanoseconds(self.engine, self._valid(fidelity)) / self._reference_nanoseconds
 
-    # What is searched
-
-    @property
-    def name(self) -> str:
-        return self.scenario.name
-
-    @property
-    def bounds(self) -> Mapping[str, tuple[float, float]]:
-        return {name: (p.low, p.high) for name, p in self.scenario.parameters.items()}
-
-    @property
-    def dimensions(self) -> int:
-        return self.space.dimensions
-
-    @property
-    def batched(self) -> bool:
-        return self.engine == "compiled"
+    # Episodes
 
     def decode(self, points: np.ndarray, seeds: np.ndarray) -> Episodes:
-        return self.space.decode(points, seeds)
+        return self.actions.decode(super().decode(points, seeds), points[:, self.space.dimensions :])
 
-    def allows(self, points: np.ndarray) -> np.ndarray:
-        return self.space.allows(points)
+    def checked(self, episodes: Episodes) -> Episodes:
+        return self.actions.episodes(episodes.params, episodes.actions, episodes.seeds)
 
     # Simulating
 
@@ -170,7 +164,7 @@ class DrivingSimulator:
             setup=setup, engine=self.engine, states=engine.states, course=engine.course, worlds=engine.worlds
         )
 
-    def simulate(self, episodes: Episodes, fidelity: Any, *, paths: bool = False) -> Outcomes:
+    def simulate(self, episodes: Episodes, fidelity: Any, paths: bool = False) -> Outcomes:
         def run(rows: slice) -> Outcomes:
             part = episodes[rows]
             engine = play(self.driver, self.make_engine(fidelity, len(part), trace=True, history=True), part)
@@ -205,17 +199,20 @@ class DrivingSimulator:
             verdicts[broken] = [
                 v.naming(name) for v, name in zip(verdicts[broken], names[broken], strict=True)
             ]
-        return Outcomes(
-            robustness=np.where(contact, np.minimum(upper, CONTACT), upper),
-            status=status,
-            verdicts=verdicts,
-            excess=np.zeros(n),
-            cost=np.full(n, self.cost(setup.fidelity)),
-            paths=_paths(engine, slots) if paths else None,
-        )
+        robustness = np.where(contact, np.minimum(upper, CONTACT), upper)
+        more = {"verdicts": verdicts, "paths": _paths(engine, slots) if paths else None}
+        return Outcomes.of(robustness, status, self.cost(setup.fidelity), **more)
 
-    def align(self, paths: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, None]:
-        return paths, reference, None
+    @property
+    def game(self) -> Game:
+        observed = overview_size(self.actions.channels // 2)
+        return Game(self.driver.name, self.spec, self.scenario.ticks, observed, self.actions.channels)
+
+    def play(self, starts: Episodes, fidelity: Any, paths: bool, actor: Callable[..., Any]) -> Rollouts:
+        return AdversaryBatch(self, len(starts), fidelity).play(starts, actor, paths)
+
+    def speeds(self, paths: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(np.diff(paths[:, :, 0], axis=1), axis=2) / TICK
 
     def _in_chunks(self, work: Any, n: int, fidelity: Any) -> list[Any]:
         """Chunks keep memory flat, and are what threads share. No result depends on them."""
@@ -275,22 +272,26 @@ class DrivingSimulator:
         careful = self.replace(
             driver=Driver(name="careful", interface=self.driver.interface), engine=self.engine
         )
-        setting, price = self.setting(fidelity), self.cost(fidelity)
+        setting, price = self.resolve(fidelity), self.cost(fidelity)
         rows = rows[np.arange(1, len(rows) + 1) * price <= allowance]
         satisfied = careful.simulate(episodes[rows], setting).status == Status.SATISFIED if len(rows) else []
         for row, satisfies in zip(rows, satisfied, strict=True):
             judged.verdicts[row] = replace(judged.verdicts[row], careful_satisfies=bool(satisfies))
-            judged.excess[row] = not satisfies
+            judged.excused[row] = not satisfies
             judged.cost[row] += price
 
-    @property
-    def finish_cost(self) -> float:
-        return 1.0
+    # Reporting
+
+    def precheck(self, fidelity: Any, allowance: float, seed: int) -> Precheck:
+        return precheck(self, fidelity, allowance, seed)
 
     def finish(self, episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:
-        from jfenv.simulators.finish import finish
-
         return finish(self, episode, outcome, allowance)
+
+    def recordings(self, episode: Episodes, fidelity: Any, escape: Escape | None) -> dict[str, Any]:
+        names = ("trace", "escape_trace") if escape else ("trace",)
+        traces = (self.trace(episode, fidelity, move) for move in (None, escape))
+        return {name: recorded(trace, self.formula) for name, trace in zip(names, traces, strict=False)}
 
 
 def _trace_bytes(setup: Setup) -> int:
@@ -339,5 +340,5 @@ def simulate(
     simulator = DrivingSimulator(scenario, loaded, engine=engine, sensor=sensor)
     note_unused([simulator.setup(fidelity)])
     return simulator.trace(
-        simulator.space.episodes({} if params is None else params, actions, seed), fidelity
+        simulator.actions.episodes({} if params is None else params, actions, seed), fidelity
     )

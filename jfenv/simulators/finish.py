@@ -6,23 +6,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jfenv import stl
+from jfenv.core import Episodes, Outcomes, Status
+from jfenv.core.simulator import Finished
+from jfenv.engines.traces import Traces
+from jfenv.formats.recording import Recording, lanes_of
 from jfenv.scenarios.manoeuvres import TICK_RATE
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Finished, Outcomes
 from jfenv.simulators.simplify import simplify
 from jfenv.verdicts import escapes
-from jfenv.verdicts.verdict import Status
 
 if TYPE_CHECKING:
     from jfenv.simulators.driving import DrivingSimulator
 
 MOST_TRIALS = {"compiled": 40, "highway-env": 3}  # of simpler actions; a trial on highway-env takes a second
 AGREEMENT = 1e-4  # in robustness and in the time of contact, between the engines
+SHOWN_SIGNALS, SHOWN_RATE = ("clearance", "speed", "acceleration", "ttc"), 10  # Hz
 
 
 def finish(simulator: "DrivingSimulator", episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:
     """A rejected violation, which `--count all` reports too, is only replayed."""
-    spent = simulator.finish_cost if simulator.engine == "compiled" else 0.0
+    spent, allowance = float(simulator.engine == "compiled"), allowance - 2  # for the recordings
     if outcome.status[0] == Status.COUNTS:
         verdict = outcome.verdicts[0]
         asking = 3 * (verdict.time + escapes.CLEAR_FOR + 1) / simulator.scenario.horizon
@@ -36,8 +39,24 @@ def finish(simulator: "DrivingSimulator", episode: Episodes, outcome: Outcomes, 
             make_engine = partial(simulator.make_engine, "reference")
             could = escapes.own_actions_escape(simulator.driver, make_engine, episode, verdict)
             outcome = replace(outcome, verdicts=np.array([replace(verdict, policy_could_escape=could)]))
-    reproduced = simulator.engine != "compiled" or _on_highway_env(simulator, episode, outcome)
-    return Finished(episode=episode, outcome=outcome, cost=spent, reproduced=reproduced)
+    if simulator.engine == "compiled" and not _on_highway_env(simulator, episode, outcome):
+        return Finished(episode, outcome, spent, reproduced=False)
+    recordings = simulator.recordings(episode, "reference", outcome.verdicts[0].escape)
+    return Finished(episode, outcome, spent + len(recordings), recordings=recordings)
+
+
+def recorded(traces: Traces, formula: stl.Spec) -> Recording:
+    """The first episode of some traces."""
+    length = int(traces.length[0])
+    frames = np.union1d(np.arange(0, length, max(traces.fidelity.hz // SHOWN_RATE, 1)), [length - 1])
+    return Recording(
+        time=traces.time[frames],
+        states=traces.states[0, frames],
+        signals={name: traces.signal(name)[0, frames] for name in (*SHOWN_SIGNALS, *sorted(formula.signals))},
+        roles=traces.roles,
+        sizes=np.array(traces.sizes),
+        lanes=lanes_of(traces.network),
+    )
 
 
 def _on_highway_env(simulator: "DrivingSimulator", episode: Episodes, outcome: Outcomes) -> bool:

@@ -1,28 +1,22 @@
 """A short look at a driver before a run: signs that it was misread, or that there is little to search for."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core import Episodes
+from jfenv.core.simulator import Precheck
 from jfenv.drivers.policy import Policy, Session
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.driving import DrivingSimulator
-from jfenv.simulators.protocol import Outcomes
+
+if TYPE_CHECKING:
+    from jfenv.simulators.driving import DrivingSimulator
 
 EPISODES = {"compiled": 32, "highway-env": 4}
 REPEATED = 2  # episodes that a driver in Python plays again
 ONE_ACTION = 0.98  # of the decisions
 MANY_CRASHES = 0.1  # of the episodes
-
-
-@dataclass(frozen=True, kw_only=True)
-class Precheck:
-    """Lines for the user, and the episodes that were simulated, which a study charges."""
-
-    warnings: list[str] = field(default_factory=list)
-    batches: list[tuple[Episodes, Outcomes]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,7 +38,7 @@ class _WatchedSession(Session):
         return actions
 
 
-def precheck(simulator: DrivingSimulator, fidelity: Any, allowance: float, seed: int = 0) -> Precheck:
+def precheck(simulator: "DrivingSimulator", fidelity: Any, allowance: float, seed: int) -> Precheck:
     """Play a user's policy while the adversaries keep their lanes and speeds, for at most `allowance`.
 
     An invalid action or an exception raises DriverError here, before anything else is spent.
@@ -57,35 +51,33 @@ def precheck(simulator: DrivingSimulator, fidelity: Any, allowance: float, seed:
     watched = _Watched(**vars(driver.policy), actions=[])
     simulator = simulator.replace(driver=replace(driver, policy=watched), engine=simulator.engine)
     seeds = np.random.default_rng(seed).integers(2**31, size=count)
-    idle = np.zeros((count, simulator.scenario.ticks, simulator.space.channels))
+    idle = np.zeros((count, simulator.scenario.ticks, simulator.actions.channels))
     episodes = Episodes(simulator.scenario.params_for(seeds), seeds, idle)
     outcomes = simulator.simulate(episodes, fidelity, paths=True)
-    check = Precheck(batches=[(episodes, outcomes)])
+    warnings, batches = [], [(episodes, outcomes)]
 
     choices, times = np.unique(np.concatenate(watched.actions).round(2), axis=0, return_counts=True)
     if times.max() >= ONE_ACTION * times.sum():
-        check.warnings.append(
+        warnings.append(
             f"{where} chose {_action_name(simulator, choices[times.argmax()])} in {times.max()} of "
             f"{times.sum()} decisions: check --trained-on, --env-config and --normalization, or its training"
         )
     crashes = sum(verdict is not None and verdict.other is not None for verdict in outcomes.verdicts)
     if crashes >= MANY_CRASHES * count:
-        check.warnings.append(
-            f"{where} already crashes in {crashes} of {count} episodes with an idle adversary"
-        )
+        warnings.append(f"{where} already crashes in {crashes} of {count} episodes with an idle adversary")
     if repeated:
         rows = np.arange(count)[::-1][:repeated]
         again = simulator.simulate(episodes[rows], fidelity, paths=True)
-        check.batches.append((episodes[rows], again))
+        batches.append((episodes[rows], again))
         if not np.array_equal(np.asarray(again.paths), np.asarray(outcomes[rows].paths), equal_nan=True):
-            check.warnings.append(
+            warnings.append(
                 f"{where} drove the same episode in two ways, so its failures may not replay: keep its "
                 "memory in a class, and seed any random numbers there"
             )
-    return check
+    return Precheck(warnings, batches)
 
 
-def _action_name(simulator: DrivingSimulator, action: np.ndarray) -> str:
+def _action_name(simulator: "DrivingSimulator", action: np.ndarray) -> str:
     """Such as `action 4 (SLOWER)`."""
     from highway_env.envs.common.action import DiscreteMetaAction as Meta
 

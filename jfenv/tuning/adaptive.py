@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jfenv.formats.files import Record
-from jfenv.formats.rate import Rate
-from jfenv.simulators.protocol import Outcomes, Setting, Simulator
-from jfenv.tuning.samples import blamed
-from jfenv.tuning.space import Space, describe
-from jfenv.verdicts.verdict import Status
+from jfenv.core import Knobs, Outcomes, Simulator, Status, label
+from jfenv.core.rate import Rate
+from jfenv.tuning.candidates import Candidates
+from jfenv.tuning.results import Adaptation, Rise
 
 REFERENCE_SHARE = 0.1  # of search spending, while cheap search finds failures
 BARREN_SHARE = 0.4  # until it has found one
@@ -26,26 +24,6 @@ DROUGHT = 1500  # cheap episodes with no new failure, after which a dearer cheap
 LADDER_CAPS = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 
 
-class Rise(Record):
-    """A fidelity that was given up."""
-
-    before: dict[str, Any]
-    after: dict[str, Any]
-    reason: str
-
-
-class Adaptation(Record):
-    """Where one scenario's search ended up. The rates are the present fidelity's, over its latest pairs."""
-
-    fidelity: dict[str, Any]
-    margin: float | None  # in score, g(robustness); None before it is calibrated
-    precision: Rate  # of promoted cheap failures, those that the reference confirmed
-    recall: Rate  # of failures found at the reference, those that the cheap fidelity shows
-    rescued: Rate  # of promoted near misses, those that failed at the reference
-    reference_share: float  # of search spending
-    rises: list[Rise]
-
-
 class AdaptiveFidelity:
     """Steers one scenario's search between a cheap fidelity and the reference. It draws nothing.
 
@@ -54,12 +32,12 @@ class AdaptiveFidelity:
     """
 
     def __init__(
-        self, simulator: Simulator, ladder: Sequence[Setting] | None = None, fixed: bool = False
+        self, simulator: Simulator, ladder: Sequence[Knobs] | None = None, fixed: bool = False
     ) -> None:
         self.simulator, self.fixed = simulator, fixed
         self.reference = dict(simulator.reference)
         if ladder is None:
-            space = Space([simulator])
+            space = Candidates([simulator])
             ladder = space.ladder(space.pool(np.random.default_rng(0)), LADDER_CAPS)
         rungs = [dict(rung) for rung in ladder if fixed or simulator.cost(rung) < 1]
         self.ladder = [*sorted(rungs, key=simulator.cost), self.reference]
@@ -70,7 +48,7 @@ class AdaptiveFidelity:
         self._found: set[Any] = set()  # the keys of the failures that cheap search has led to
         self._move(self.ladder[0])
 
-    def adopt(self, fidelity: Setting) -> None:
+    def adopt(self, fidelity: Knobs) -> None:
         """Search at the tuner's choice from now on, unless it has already been given up."""
         if fidelity != self.fidelity and all(rise.before != fidelity for rise in self.rises):
             self._move(dict(fidelity))
@@ -83,7 +61,7 @@ class AdaptiveFidelity:
         """What the next batch at the reference may cost without passing its share."""
         return np.inf if self.fidelity == self.reference else max(self._owed, 1.0)
 
-    def charge(self, fidelity: Setting, cost: float) -> None:
+    def charge(self, fidelity: Knobs, cost: float) -> None:
         """Note what a batch of search cost."""
         if fidelity == self.reference:
             self._reference_spent += cost
@@ -124,9 +102,7 @@ class AdaptiveFidelity:
                     self._attempts[key] += 1
                     rows[key] = row
         score, margin = cheap.score, self.margin
-        misses = np.flatnonzero(
-            (cheap.status <= Status.UNDECIDED) & (score <= (1 if margin is None else margin))
-        )
+        misses = np.flatnonzero(cheap.passed & (score <= (1 if margin is None else margin)))
         misses = misses[np.argsort(score[misses], kind="stable")][: int(self._credit)]
         self._credit -= len(misses)
         return np.concatenate([np.array(list(rows.values()), int), misses])
@@ -138,7 +114,7 @@ class AdaptiveFidelity:
         return np.flatnonzero(reference.failed)[:AUDITS]
 
     def observe(
-        self, cheap: Outcomes, reference: Outcomes, fidelity: Setting | None = None, audit: bool = False
+        self, cheap: Outcomes, reference: Outcomes, fidelity: Knobs | None = None, audit: bool = False
     ) -> None:
         """Learn from the same episodes at `fidelity` and at the reference, and rise if they disagree.
 
@@ -148,12 +124,12 @@ class AdaptiveFidelity:
             return
         answered = reference.status != Status.ERROR
         cheap, reference = cheap[answered], reference[answered]
-        missed = cheap.status <= Status.UNDECIDED
+        missed = cheap.passed
         # Only a pass can be promoted, so only passes calibrate the margin.
-        comparable = missed & (reference.failed | (reference.status <= Status.UNDECIDED))
+        comparable = missed & (reference.failed | reference.passed)
         self._gaps.extend((cheap.score - reference.score)[comparable])
         if audit:
-            self._recalled.extend(blamed(cheap)[reference.failed])
+            self._recalled.extend(cheap.blamed[reference.failed])
         else:
             self._confirmed.extend(reference.failed[cheap.failed])
             self._rescued.extend(reference.failed[missed])
@@ -186,7 +162,7 @@ class AdaptiveFidelity:
     def _rise(self, evidence: str) -> None:
         if self.fixed or self.fidelity == self.reference:
             return
-        after, reason = self._next_rung(), f"fidelity rose from {describe(self.fidelity)}: {evidence}"
+        after, reason = self._next_rung(), f"fidelity rose from {label(self.fidelity, 3)}: {evidence}"
         self.rises.append(Rise(before=self.fidelity, after=after, reason=reason))
         self._move(after)
 

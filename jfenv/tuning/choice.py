@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jfenv.formats.rate import Rate
+from jfenv.core import label
+from jfenv.core.rate import Rate
 from jfenv.tuning.results import Agreement, Loss, Recommendation, Trial, Validation
-from jfenv.tuning.space import describe
 
 RECALL = 0.95  # to be chosen for being cheap
 GOOD_RECALL = 0.9  # to be good enough
@@ -81,7 +81,7 @@ def recommend(
         fidelities=own,
         good_enough=doubt is None,
         unproven=unproven,
-        reason=f"{describe(shared.fidelity)} {merit}{f', but {doubt}' if doubt else ''}.",
+        reason=f"{label(shared.fidelity, 3)} {merit}{f', but {doubt}' if doubt else ''}.",
     )
 
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from jfenv.core import Knobs, Simulator
+from jfenv.core.rate import Rate
 from jfenv.errors import InputError
-from jfenv.formats.rate import Rate
-from jfenv.simulators.protocol import Setting
 from jfenv.tuning.loss import agreement, breakdown, pair, rates, replay, worst_mse
 from jfenv.tuning.results import Cases, Compared, Comparison, Interval, Loss, Validation
-from jfenv.tuning.samples import Sample, blamed, reseeded, within
+from jfenv.tuning.samples import Sample, reseeded, within
 
 
-def compare(
+def side_by_side(
     searched: Sequence[Sample],
     drawn: Sequence[Sample],
-    fidelities: Mapping[str, Mapping[str, Setting]],
+    fidelities: Mapping[str, Mapping[str, Knobs]],
     allowance: float = math.inf,
     *,
     loss: Loss = "default",
@@ -74,7 +74,7 @@ def compare(
 
 def validate(
     samples: Iterable[Sample],
-    fidelity_of: Callable[[str], Setting],
+    fidelity_of: Callable[[str], Knobs],
     tuned: Container[str],
     left: Callable[[], float],
     *,
@@ -112,16 +112,17 @@ def validate(
     return results, float(spent)
 
 
-def _prices(sample: Sample, fidelities: Sequence[Setting], fresh: bool = True) -> np.ndarray:
-    """Each row at every fidelity, and each failure once more at the reference, under fresh noise."""
-    simulator = sample.simulator
-    return (
-        sum(simulator.cost(f) for f in fidelities if f != simulator.reference)
-        + float(fresh) * sample.reference.failed
-    )
+def replay_cost(simulator: Simulator, fidelity: Knobs) -> float:
+    """Of an episode that has already run at the reference."""
+    return 0.0 if fidelity == simulator.reference else simulator.cost(fidelity)
 
 
-def _replay(sample: Sample, fidelity: Setting) -> np.ndarray:
+def _prices(sample: Sample, fidelities: Sequence[Knobs], fresh: bool = True) -> np.ndarray:
+    """Each row at every fidelity, and if `fresh`, each failure once more at the reference."""
+    return sum(replay_cost(sample.simulator, f) for f in fidelities) + float(fresh) * sample.reference.failed
+
+
+def _replay(sample: Sample, fidelity: Knobs) -> np.ndarray:
     if fidelity != sample.simulator.reference:
         return replay(sample, fidelity)
     table = pair(sample, sample.reference)
@@ -135,8 +136,6 @@ def _own_recall(samples: Sequence[Sample], rng: np.random.Generator) -> Rate:
     for sample in samples:
         failures = sample.episodes[sample.reference.failed]
         if len(failures):
-            hits += blamed(
-                sample.simulator.simulate(reseeded(failures, rng), sample.simulator.reference)
-            ).sum()
+            hits += sample.evaluate(reseeded(failures, rng), sample.simulator.reference).blamed.sum()
             total += len(failures)
     return Rate.of(hits, total)

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from jfenv.formats.rate import Rate
-from jfenv.simulators.protocol import Outcomes, Setting, Simulator, squash
+from jfenv.core import Knobs, Outcomes, Simulator, Status, squash
+from jfenv.core.rate import Rate
 from jfenv.tuning.results import Agreement, Loss
-from jfenv.tuning.samples import Sample, blamed
-from jfenv.verdicts.verdict import Status
+from jfenv.tuning.samples import Sample
 
 # The default loss is first about verdicts; trajectory error orders the settings that agree on those.
 TRAJECTORY_WEIGHT = 0.1
@@ -28,30 +27,9 @@ PAIR = np.dtype(
 )
 
 
-def mse(high: np.ndarray, low: np.ndarray, time: np.ndarray | None = None) -> np.ndarray:
-    """Eq. 3 for each episode: (1/N) ∫ |high - low|² dt, by the trapezoid rule, while both traces last.
-
-    Paths are (episodes, times, bodies, coordinates), at `time` (episodes, times) or else evenly spaced.
-    The error is summed over coordinates, and averaged over the bodies that both traces have. It is NaN
-    where they share no sample.
-    """
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        difference = high - low
-        present = ~np.isnan(difference)
-        bodies = present.any(axis=3).sum(axis=2)
-        error = np.square(np.where(present, difference, 0)).sum(axis=(2, 3)) / np.maximum(bodies, 1)
-        live = bodies > 0
-        steps = np.where(live[:, 1:] & live[:, :-1], 1.0 if time is None else np.diff(time, axis=1), 0)
-        duration = steps.sum(axis=1)
-        integral = (steps * (error[:, 1:] + error[:, :-1]) / 2).sum(axis=1)
-        return np.where(duration > 0, integral / duration, error.sum(axis=1) / live.sum(axis=1))
-
-
 def trajectory_error(simulator: Simulator, reference: Outcomes, other: Outcomes) -> np.ndarray:
-    """Eq. 3 between two batches, row by row, at the times of the first."""
-    if reference.paths is None or other.paths is None:
-        raise ValueError("outcomes are compared by their paths: simulate with paths=True")
-    return mse(*simulator.align(other.paths, reference.paths))
+    assert reference.paths is not None and other.paths is not None
+    return simulator.error(reference.paths, other.paths)
 
 
 def pair(sample: Sample, cheap: Outcomes) -> np.ndarray:
@@ -61,16 +39,16 @@ def pair(sample: Sample, cheap: Outcomes) -> np.ndarray:
     pairs["error"] = cheap.status == Status.ERROR
     pairs["mse"] = trajectory_error(sample.simulator, reference, cheap)
     pairs["gap"] = np.nan_to_num(np.abs(squash(reference.robustness) - squash(cheap.robustness)), nan=1)
-    pairs["failure"], pairs["true"], pairs["shown"] = reference.failed, blamed(reference), blamed(cheap)
+    pairs["failure"], pairs["true"], pairs["shown"] = reference.failed, reference.blamed, cheap.blamed
     pairs["cost"] = cheap.cost
     return pairs
 
 
-def replay(sample: Sample, fidelity: Setting) -> np.ndarray:
+def replay(sample: Sample, fidelity: Knobs) -> np.ndarray:
     """Run a sample at `fidelity`, and pair it with the reference."""
     if not len(sample):
         return np.zeros(0, PAIR)
-    return pair(sample, sample.simulator.simulate(sample.episodes, fidelity, paths=True))
+    return pair(sample, sample.evaluate(sample.episodes, fidelity, True))
 
 
 def worst_mse(tables: Iterable[np.ndarray]) -> float:
@@ -98,7 +76,7 @@ def default_loss(pairs: np.ndarray) -> float:
 
 
 def agreement(
-    fidelity: Setting, cost: float, tables: Iterable[np.ndarray], loss: Loss, worst: float
+    fidelity: Knobs, cost: float, tables: Iterable[np.ndarray], loss: Loss, worst: float
 ) -> Agreement:
     """Eq. 2 as a mean, with recall and precision. `tables` has one array of PAIR a scenario."""
     scenarios = [table for table in tables if len(table)]
@@ -126,7 +104,7 @@ def rates(tables: Iterable[np.ndarray]) -> dict[str, Any]:
 
 
 def breakdown(
-    fidelity: Setting, costs: Mapping[str, float], tables: Mapping[str, np.ndarray], loss: Loss, worst: float
+    fidelity: Knobs, costs: Mapping[str, float], tables: Mapping[str, np.ndarray], loss: Loss, worst: float
 ) -> dict[str, Any]:
     """The fields of an Agreement over all scenarios, and under "scenarios" one Agreement for each."""
     each = {n: agreement(fidelity, costs[n], [t], loss, worst) for n, t in tables.items() if len(t)}

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from jfenv.formats.files import Record
-from jfenv.formats.rate import Rate
+from jfenv.core.rate import Rate
+from jfenv.core.record import Indexable, Record
 
 Loss = Literal["default", "mse"]
 
@@ -77,7 +77,7 @@ class Validation(Agreement):
     reference_recall: Rate  # the reference's own, under fresh noise
 
 
-class Tuning(Record):
+class Tuning(Indexable):
     """The outer loop's result."""
 
     loss: Loss
@@ -117,3 +117,23 @@ class Comparison(Record):
     cases: dict[str, Cases]
     reference_recall: Rate  # the reference's own, under fresh noise
     cost: float
+
+
+class Rise(Record):
+    """A fidelity that was given up."""
+
+    before: dict[str, Any]
+    after: dict[str, Any]
+    reason: str
+
+
+class Adaptation(Indexable):
+    """Where one scenario's search ended up. The rates are the present fidelity's, over its latest pairs."""
+
+    fidelity: dict[str, Any]
+    margin: float | None  # in score, g(robustness); None before it is calibrated
+    precision: Rate  # of promoted cheap failures, those that the reference confirmed
+    recall: Rate  # of failures found at the reference, those that the cheap fidelity shows
+    rescued: Rate  # of promoted near misses, those that failed at the reference
+    reference_share: float  # of search spending
+    rises: list[Rise]

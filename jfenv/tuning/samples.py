@@ -6,38 +6,43 @@ from typing import Any, Self
 
 import numpy as np
 
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes, Simulator
-from jfenv.verdicts.verdict import Status
+from jfenv.core import Episodes, Evaluator, Outcomes, Simulator, Status
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Episodes of one simulator, and what they came to at the reference, with paths."""
+    """Episodes of one simulator, what they came to at the reference, and what runs them again."""
 
     simulator: Simulator
     episodes: Episodes
-    reference: Outcomes
+    reference: Outcomes  # with paths
+    evaluate: Evaluator
 
     def __len__(self) -> int:
         return len(self.episodes)
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(self.simulator, self.episodes[rows], self.reference[rows])
+        return replace(self, episodes=self.episodes[rows], reference=self.reference[rows])
 
     @classmethod
-    def of(cls, simulator: Simulator, episodes: Episodes) -> Self:
+    def of(cls, simulator: Simulator, episodes: Episodes, evaluate: Evaluator | None = None) -> Self:
         """Run `episodes` at the reference, which costs 1 each."""
-        return cls(simulator, episodes, simulator.simulate(episodes, simulator.reference, paths=True))
+        evaluate = evaluate or simulator.simulate
+        return cls(simulator, episodes, evaluate(episodes, simulator.reference, True), evaluate)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        episodes = Episodes.join([part.episodes for part in parts])
+        return replace(
+            parts[0], episodes=episodes, reference=Outcomes.join([part.reference for part in parts])
+        )
 
     def usable(self) -> Self:
         """Without the rows on which the reference itself gave no result."""
         return self[self.reference.status != Status.ERROR]
 
-
-def blamed(outcomes: Outcomes) -> np.ndarray:
-    """Which episodes are plausible violations and the driver's own, whatever came of their escapes."""
-    return outcomes.failed | (outcomes.status == Status.NO_ESCAPE)
+    def nearest(self, n: int) -> Self:
+        return self[near_boundary(self.reference, n)]
 
 
 def near_boundary(outcomes: Outcomes, n: int) -> np.ndarray:
@@ -55,7 +60,7 @@ def near_boundary(outcomes: Outcomes, n: int) -> np.ndarray:
         seen[key] = seen.get(key, 0) + 1
         repeats.append(seen[key])
     turn[failures[np.argsort(repeats, kind="stable")]] = np.arange(len(failures))
-    misses = np.flatnonzero(outcomes.status <= Status.UNDECIDED)
+    misses = np.flatnonzero(outcomes.passed)
     turn[misses[np.argsort(outcomes.score[misses], kind="stable")]] = np.arange(len(misses)) + 0.5
     return np.argsort(turn, kind="stable")[: min(n, len(failures) + len(misses))]
 

@@ -2,20 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, get_args
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jfenv.core import Knobs, Simulator
 from jfenv.errors import InputError, RunError, unknown
-from jfenv.simulators.protocol import Setting, Simulator
 from jfenv.tuning import choice
 from jfenv.tuning.analysis.convergence import stalled
+from jfenv.tuning.candidates import Candidates
 from jfenv.tuning.compare import validate
 from jfenv.tuning.loss import PAIR, breakdown, default_terms, replay, worst_mse
 from jfenv.tuning.results import KnobView, Loss, Recommendation, Trial, Tuning, Validation
 from jfenv.tuning.samples import Sample, within
-from jfenv.tuning.space import Space
 
 if TYPE_CHECKING:
     from jfenv.tuning.gp import Surrogate
@@ -44,12 +44,10 @@ class Tuner:
         loss: Loss = "default",
         seed: int = 0,
     ) -> None:
-        if loss not in get_args(Loss):
-            raise unknown("loss", loss, get_args(Loss))
         self.simulators = {simulator.name: simulator for simulator in simulators}
         if not simulators or len(self.simulators) < len(simulators):
             raise InputError("tuning needs at least one scenario, and each only once")
-        self.space = Space(simulators)
+        self.space = Candidates(simulators)
         if not self.space.knobs:
             raise InputError("there is nothing to tune: the simulator has no knobs")
         self.max_cost, self.loss, self.seed = max_cost, loss, seed
@@ -107,11 +105,11 @@ class Tuner:
         points, first = np.unique(self.space.encode(candidates), axis=0, return_index=True)
         return dict(candidates[first[self._surrogate().choose(points, len(tried) + 1)]])
 
-    def price(self, fidelity: Setting) -> float:
+    def price(self, fidelity: Knobs) -> float:
         """What it costs to score `fidelity` on the evaluation set."""
         return sum(len(sample) * sample.simulator.cost(fidelity) for sample in self.samples)
 
-    def score(self, fidelity: Setting, allowance: float = math.inf) -> Trial | None:
+    def score(self, fidelity: Knobs, allowance: float = math.inf) -> Trial | None:
         """Run the evaluation set at `fidelity`, unless it is empty or that costs more than `allowance`."""
         for trial in self.trials:
             if trial.fidelity == fidelity:
@@ -126,13 +124,23 @@ class Tuner:
         self._charge(list(tables.values()))
         return self.trials[-1]
 
-    def tune(self, rounds: int, allowance: float = math.inf) -> None:
-        """Suggest and score, for as many of `rounds` as there are settings and `allowance` for."""
-        limit = self.spent + allowance
-        for _ in range(rounds):
-            fidelity = self.suggest()
-            if fidelity is None or self.score(fidelity, limit - self.spent) is None:
+    def rounds(
+        self, most: int, left: Callable[[], float], settle: bool = False
+    ) -> Iterator[tuple[int, Knobs]]:
+        """The tuning loop. Each round's number and fidelity are yielded, and the fidelity is then scored.
+
+        It ends early once nothing is left to try or to spend, or with `settle` once it has converged.
+        """
+        for number in range(1, most + 1):
+            if (fidelity := self.suggest()) is None:
                 return
+            yield number, fidelity
+            if self.score(fidelity, left()) is None or (settle and self.converged):
+                return
+
+    def tune(self, rounds: int, allowance: float = math.inf) -> None:
+        limit = self.spent + allowance
+        list(self.rounds(rounds, lambda: limit - self.spent))
 
     @property
     def trials(self) -> list[Trial]:
@@ -195,24 +203,15 @@ class Tuner:
             cost=self.spent,
         )
 
-    def _views(self, fidelity: Setting) -> list[KnobView]:
+    def _views(self, fidelity: Knobs) -> list[KnobView]:
         surrogate = self._surrogate(anchored=True)
         views = []
-        for name, knob in self.space.knobs.items():
-            settings = self.space.along(fidelity, name, VIEW_STEPS)
-            loss, low, high = surrogate.predict(self.space.encode(settings)).tolist()
-            values, cost = [s[name] for s in settings], [self.space.cost(s) for s in settings]
-            views.append(
-                KnobView(
-                    knob=name,
-                    continuous=knob.continuous,
-                    values=values,
-                    loss=loss,
-                    low=low,
-                    high=high,
-                    cost=cost,
-                )
-            )
+        for name in self.space.knobs:
+            values = self.space.values(name, VIEW_STEPS)
+            along = [{**fidelity, name: value} for value in values]
+            loss, low, high = surrogate.predict(self.space.encode(along)).tolist()
+            curves = {"loss": loss, "low": low, "high": high, "cost": list(map(self.space.cost, along))}
+            views.append(KnobView(knob=name, continuous=name in self.space.ranges, values=values, **curves))
         return views
 
     def _surrogate(self, anchored: bool = False) -> "Surrogate":
@@ -225,7 +224,7 @@ class Tuner:
         settings, losses = zip(*known, strict=True)
         return Surrogate(self.space.encode(settings), np.array(losses))
 
-    def _costs(self, fidelity: Setting) -> dict[str, float]:
+    def _costs(self, fidelity: Knobs) -> dict[str, float]:
         return {name: simulator.cost(fidelity) for name, simulator in self.simulators.items()}
 
     def _charge(self, tables: Sequence[np.ndarray]) -> float:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from jfenv.sim.engine import Engine
-from jfenv.sim.kernels.drivers import REACTION_TIME
-from jfenv.sim.kernels.records import BY_POLICY, NONE
+from jfenv.core import Status, Verdict
+from jfenv.engines.engine import Engine
+from jfenv.engines.kernels.drivers import REACTION_TIME
+from jfenv.engines.kernels.records import BY_POLICY, NONE
 from jfenv.verdicts import kernel
 from jfenv.verdicts.kernel import CHANGES_LANE, ENTERS, FRONT, KEEPS_LANE, REAR
-from jfenv.verdicts.verdict import Status, Verdict
 
 SPEED_BIN, TIME_BIN = 2.0, 1.0  # m/s and s: failures in different bins are distinct
 SIDES = ("front", "rear", "left", "right")

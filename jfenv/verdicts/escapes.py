@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from jfenv.core import Episodes, Escape, Verdict
 from jfenv.drivers.driver import Driver, Seat
 from jfenv.drivers.rollout import begin, play
-from jfenv.sim.engine import Engine
-from jfenv.sim.episodes import Episodes
-from jfenv.sim.kernels.guidance import CAREFUL_BRAKING
-from jfenv.sim.kernels.records import LANE_LEFT, LANE_RIGHT, NONE, SLOWER
-from jfenv.sim.setup import Setup
-from jfenv.verdicts.verdict import Escape, Verdict
+from jfenv.engines.engine import Engine
+from jfenv.engines.kernels.guidance import CAREFUL_BRAKING
+from jfenv.engines.kernels.records import LANE_LEFT, LANE_RIGHT, NONE, SLOWER
+from jfenv.engines.setup import Setup
 
 CLEAR_FOR = 3.0  # s after the original contact
 NO_TIME = 1.0  # m/s, added to the excess for each second by which the takeover comes too late

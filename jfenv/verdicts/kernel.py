@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from jfenv.engines.kernels.lanes import coordinates, in_kink
+from jfenv.engines.kernels.paths import DRIFT, PARALLEL, conflict_time, on_path
+from jfenv.engines.kernels.records import ADVERSARY, HALF_WIDTH, NONE, OBSTACLE, Record
 from jfenv.jit import inner, kernel, routine
 from jfenv.scenarios.manoeuvres import TICK
-from jfenv.sim.kernels.lanes import coordinates, in_kink
-from jfenv.sim.kernels.paths import DRIFT, PARALLEL, conflict_time, on_path
-from jfenv.sim.kernels.records import ADVERSARY, HALF_WIDTH, NONE, OBSTACLE, Record
 
 FRONT, REAR, LEFT, RIGHT = range(4)
 KEEPS_LANE, CHANGES_LANE, ENTERS = range(3)

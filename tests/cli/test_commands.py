@@ -13,7 +13,7 @@ import pytest
 
 import jfenv
 from jfenv.cli import invoke
-from tests.study import boxes
+from tests.studies import boxes
 
 BLIND = "def drive(observation):\n    open(__file__ + '.ran', 'w').close()\n    return 1\n"  # never brakes
 SMALL = [

@@ -15,8 +15,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from torch import nn
 
-from jfenv.drivers import archive
-from jfenv.drivers.network import ACTIVATIONS
+from jfenv.core.network import ACTIVATIONS
 from jfenv.drivers.policy import load_policy
 from jfenv.errors import DriverError, InputError
 
@@ -298,7 +297,7 @@ def test_damaged_files_get_one_line(tmp_path):
 def test_the_unpacked_size_is_limited(tmp_path, monkeypatch):
     path = saved(make(PPO), tmp_path)
     rewrite(path, "system_info.txt", lambda _: bytes(2**21))
-    monkeypatch.setattr(archive, "MAX_MODEL_BYTES", 2**20)
+    monkeypatch.setattr("jfenv.core.files.MAX_MODEL_BYTES", 2**20)
     with pytest.raises(InputError, match="unpacked, holds 2 MB; the limit is 1 MB"):
         load_policy(path, KINEMATICS, META)
 

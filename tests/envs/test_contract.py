@@ -7,8 +7,8 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import jfenv
+from jfenv.engines.fidelity import MODELS
 from jfenv.envs import env_id
-from jfenv.sim.fidelity import MODELS
 
 IDS = [env_id(name, seat) for name in jfenv.list_scenarios() for seat in ("adversary", "driver")]
 pytestmark = [pytest.mark.parametrize("name", IDS), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -73,7 +73,7 @@ def test_nothing_reverses_or_moves_wildly(name, fidelity):
         moving = cars["present"] & before["present"] & running[:, None]
         assert ((cars["speed"] >= 0) & (cars["speed"] <= 41))[moving].all()
         assert (np.hypot(cars["x"] - before["x"], cars["y"] - before["y"]) <= 42 * seconds)[moving].all()
-        on_a_lane = moving & (cars["control"] != jfenv.sim.kernels.records.BY_POLICY)
+        on_a_lane = moving & (cars["control"] != jfenv.engines.kernels.records.BY_POLICY)
         # A policy that takes the hairpin at 24 m/s slides a lane and a half wide under the dynamic model.
         assert np.abs(cars["lateral"][on_a_lane]).max(initial=0) < (7 if "UTurn" in name else 5)
 

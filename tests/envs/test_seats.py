@@ -7,9 +7,9 @@ import pytest
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import jfenv
-from jfenv.envs.adversary import AdversaryBatch, potential
 from jfenv.scenarios import Adversary, Ego
 from jfenv.simulators.driving import DrivingSimulator
+from jfenv.simulators.rollouts import AdversaryBatch, potential
 
 
 def episode(env, action, **reset):
@@ -51,10 +51,10 @@ def test_a_failure_earns_the_most_and_ramming_the_least(staged):
 def test_what_an_adversary_played_replays_exactly():
     simulator = DrivingSimulator("highway", "aeb", spec="always(eventually[0,1](ttc > 3))")
     batch, rng = AdversaryBatch(simulator, 32, "low"), np.random.default_rng(0)
-    batch.reset(np.arange(32), simulator.space.episodes({}, None, np.arange(32)))
-    while not batch.step(rng.uniform(-1, 1, (32, 4)).astype(np.float32))[1].all():
-        pass
-    episodes, outcomes = batch.collect(np.arange(32))
+    starts = simulator.actions.episodes({}, None, np.arange(32))
+    episodes, outcomes, _ = batch.play(
+        starts, lambda *_: (rng.uniform(-1, 1, (32, 4)).astype(np.float32),) * 2, False
+    )
     again = simulator.simulate(episodes, "low")
     np.testing.assert_array_equal(again.robustness, outcomes.robustness)
     np.testing.assert_array_equal(batch.lookout.bound, outcomes.robustness)

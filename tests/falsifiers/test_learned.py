@@ -3,16 +3,21 @@ import random
 import numpy as np
 import pytest
 import torch
+from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
+from stable_baselines3.common.logger import Logger
 
+import jfenv
+from benchmarks.direct import explore
+from jfenv.core import Episodes, Status
+from jfenv.core.rollouts import Experience
 from jfenv.errors import InputError
 from jfenv.falsifiers.base import LEARNED, make_falsifier
+from jfenv.falsifiers.learners import PpoLearner, SacLearner
 from jfenv.falsifiers.playing import play_trained
 from jfenv.formats.adversary import adversary_path, load_adversary
 from jfenv.scenarios import get_scenario
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
+from jfenv.simulators.blackbox import BlackBox
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 
 def judged(simulator, batch, fidelity):
@@ -21,16 +26,16 @@ def judged(simulator, batch, fidelity):
 
 def train(algorithm, simulator, batches, fidelity="low", seed=0, **options):
     falsifier = make_falsifier(algorithm, simulator, seed=seed, simulations=1000, **options)
-    setting = simulator.setting(fidelity)
+    setting = simulator.resolve(fidelity)
     for _ in range(batches):
-        falsifier.learn(judged(simulator, falsifier.explore(setting, 1000), setting))
+        explore(falsifier, simulator, setting, 1000)
     return falsifier
 
 
 @pytest.fixture(scope="module", params=LEARNED)
 def trained(request, tmp_path_factory):
     path = adversary_path(tmp_path_factory.mktemp("run"), "cut-in")
-    train(request.param, DrivingSimulator("cut-in"), 35, "medium").save(path)
+    train(request.param, DrivingSimulator("cut-in"), 35, "medium").save(path.parents[1])
     return path
 
 
@@ -53,14 +58,11 @@ def test_a_trained_adversary_beats_a_random_one_at_the_reference(trained):
 
 def test_it_goes_on_at_another_fidelity_against_another_driver(trained):
     saved, simulator = load_adversary(trained), DrivingSimulator("cut-in", "aeb")
-    algorithm, setting = saved.header.algorithm, simulator.setting("medium")
+    algorithm, setting = saved.header.algorithm, simulator.resolve("medium")
     fresh, continued = (train(algorithm, simulator, 0, adversary=a) for a in (None, trained.parents[1]))
     assert all(np.array_equal(w, saved.weights[name]) for name, w in continued.trained().weights.items())
-    outcomes = [
-        judged(simulator, falsifier.explore(setting, 32), setting) for falsifier in (fresh, continued)
-    ]
+    outcomes = [explore(falsifier, simulator, setting, 32)[1] for falsifier in (fresh, continued)]
     assert outcomes[1].failed.sum() > outcomes[0].failed.sum()
-    continued.learn(outcomes[1])
     header = continued.trained().header
     assert (header.driver, header.fidelity, header.episodes) == ("aeb", setting, saved.header.episodes + 32)
 
@@ -113,13 +115,12 @@ def test_batches_keep_their_limit_and_constraints_and_replay(algorithm):
     simulator = DrivingSimulator(scenario)
     falsifier = train(algorithm, simulator, 0)
     for most, fidelity in ((1, "low"), (30, "low"), (30, "high"), (2, "low"), (1, "low")):
-        episodes, outcomes = falsifier.explore(simulator.setting(fidelity), most)
+        episodes, outcomes = explore(falsifier, simulator, simulator.resolve(fidelity), most, 0)
         assert 1 <= len(episodes) <= most
         assert scenario.allows(episodes.params).all() and (episodes.params["speed"] == 25).all()
         again = simulator.simulate(episodes, fidelity)
         assert np.array_equal(again.robustness, outcomes.robustness)
         assert np.array_equal(again.status, outcomes.status)
-        falsifier.learn(outcomes)
     assert scenario.allows(falsifier.trained().starts(np.arange(50))).all()
 
 
@@ -132,6 +133,52 @@ def test_tensorboard(tmp_path):
 
 
 def test_a_black_box_is_refused():
-    box = BlackBoxSimulator(BlackBox(lambda p, f, seed: {"x": [1.0]}, {"a": (0, 1)}), "x > 0")
-    with pytest.raises(InputError, match="for a black box, use search"):
-        make_falsifier("ppo", box, seed=0, simulations=10)
+    box = BlackBox(lambda p, f, seed: {"x": [1.0]}, {"a": (0, 1)})
+    with pytest.raises(InputError, match="use a search falsifier on a black box"):
+        jfenv.falsify(box, spec="x > 0", falsifier="ppo")
+
+
+def episodes_for(learner, lengths=(3, 5, 1)):
+    rng, shape = np.random.default_rng(0), (max(lengths), len(lengths))
+    running = np.arange(shape[0])[:, None] < lengths
+    seen, chosen = (rng.uniform(-1, 1, (*shape, size)).astype(np.float32) for size in (4, 2))
+    experience = Experience(seen, chosen, rng.random(shape) * running, running)
+    learner = learner(4, 2, rng, Logger(None, []))
+    learner.model.train = lambda *arguments, **options: None
+    learner.train(experience)
+    steps = [(tick, row, tick == lengths[row] - 1) for tick, row in np.argwhere(running)]
+    return learner.model, experience, steps
+
+
+def test_sacs_buffer_is_filled_as_its_own_add_would():
+    model, played, steps = episodes_for(SacLearner)
+    ours, theirs = model.replay_buffer, ReplayBuffer(100, model.observation_space, model.action_space)
+    for tick, row, last in steps:
+        following = played.observations[(tick + 1) % 5, row]
+        theirs.add(
+            played.observations[tick, row],
+            following,
+            played.actions[tick, row],
+            played.rewards[tick, row],
+            last,
+            [{}],
+        )
+    assert (ours.pos, ours.full) == (theirs.pos, theirs.full)
+    for name in ("observations", "next_observations", "actions", "rewards", "dones", "timeouts"):
+        assert np.array_equal(getattr(ours, name)[:100], getattr(theirs, name))
+
+
+def test_ppos_buffer_has_the_returns_that_its_own_would():
+    model, played, steps = episodes_for(PpoLearner)
+    theirs = RolloutBuffer(
+        len(steps), model.observation_space, model.action_space, gae_lambda=model.gae_lambda, gamma=1
+    )
+    for tick, row, _ in sorted(steps, key=lambda step: step[1]):
+        seen, chosen = played.observations[tick, [row]], played.actions[tick, [row]]
+        with torch.no_grad():
+            value, log_prob, _ = model.policy.evaluate_actions(torch.tensor(seen), torch.tensor(chosen))
+        theirs.add(seen, chosen, played.rewards[tick, row], tick == 0, value, log_prob)
+    theirs.compute_returns_and_advantage(torch.zeros(1), np.ones(1))
+    batches = [next(buffer.get()) for buffer in (model.rollout_buffer, theirs)]
+    ours, own = ([column[batch.observations[:, 0].argsort()] for column in batch] for batch in batches)
+    assert all(torch.allclose(*pair, atol=1e-5) for pair in zip(ours, own, strict=True))

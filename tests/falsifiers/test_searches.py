@@ -10,27 +10,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
+from benchmarks.direct import explore, sample_uniformly
+from jfenv.core import Episodes, Outcomes, Status, Verdict
 from jfenv.errors import InputError
 from jfenv.falsifiers.base import SEARCHES, make_falsifier
-from jfenv.falsifiers.sampling import sample_uniformly
-from jfenv.sim.episodes import Episodes
-from jfenv.simulators.protocol import Outcomes
-from jfenv.verdicts.verdict import Status, Verdict
 
 
 @dataclass
-class Cube:
+class Toy:
     """A simulator whose robustness is a function of the point. NaN stands for an error."""
 
     function: object
     dimensions: int = 3
     batched: bool = False
     constraint: object = None
-    bins = 4
+    bins, reference = 4, {}
+
+    @property
+    def space(self):
+        return self
 
     def decode(self, points, seeds):
-        assert points.shape == (len(seeds), self.dimensions)
-        return Episodes({"x": points}, seeds)
+        assert points.shape == (len(seeds), max(self.dimensions, 1))
+        return Episodes({"x": points[:, : self.dimensions]}, seeds)
 
     def allows(self, points):
         return self.constraint(points) if self.constraint else np.ones(len(points), dtype=bool)
@@ -42,8 +44,7 @@ class Cube:
         verdicts = np.full(len(points), None)
         for row in np.flatnonzero(value < 0):
             verdicts[row] = Verdict(mode="fails", cell=tuple(np.minimum(4 * points[row], 3).astype(int)))
-        zeros = np.zeros(len(points))
-        return Outcomes(robustness=value, status=status, verdicts=verdicts, excess=zeros, cost=zeros + 1)
+        return Outcomes.of(value, status, 1, verdicts=verdicts)
 
     def judge(self, episodes, outcomes, fidelity, allowance):
         return outcomes
@@ -56,9 +57,8 @@ def ball(radius, centre=(0.7, 0.2, 0.35)):
 def run(kind, simulator, budget, *, seed=0, most=10**6, first=False):
     falsifier, batches, left = make_falsifier(kind, simulator, seed=seed, simulations=budget), [], budget
     while left and not (first and batches and batches[-1][1].failed.any()):
-        episodes, outcomes = falsifier.explore({}, min(most, left))
+        episodes, outcomes = explore(falsifier, simulator, {}, min(most, left))
         assert 1 <= len(episodes) == len(outcomes) <= min(most, left)
-        falsifier.learn(outcomes)
         batches.append((episodes, outcomes))
         left -= len(episodes)
     episodes, outcomes = zip(*batches, strict=True)
@@ -76,7 +76,7 @@ def search(request):
     budget = 1200 if batched else 40 if kind == "search" else 200
 
     def running(function, *, dimensions=3, constraint=None, **options):
-        return run(kind, Cube(function, dimensions, bool(batched), constraint), budget, **options)
+        return run(kind, Toy(function, dimensions, bool(batched), constraint), budget, **options)
 
     return running
 
@@ -124,35 +124,35 @@ def test_impossible_constraints_are_refused(search):
     [("search", False, 60), ("search", True, 4000), ("cmaes", False, 600), ("cem", False, 600)],
 )
 def test_learning_finds_what_sampling_would_not(kind, batched, budget):
-    needle = Cube(ball(0.01), batched=batched)  # four points in a million
+    needle = Toy(ball(0.01), batched=batched)  # four points in a million
     assert all(run(kind, needle, budget, seed=seed, first=True)[1].failed.any() for seed in range(3))
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
 def test_a_smooth_rare_failure_takes_a_dozen_episodes_in_any_unit(scale):
-    simulator = Cube(lambda x: scale * ball(0.06)(x))  # one point in a thousand
+    simulator = Toy(lambda x: scale * ball(0.06)(x))  # one point in a thousand
     assert np.median([len(run("search", simulator, 100, seed=s, first=True)[1]) for s in range(5)]) <= 12
 
 
 def test_it_steers_clear_of_errors():
-    simulator = Cube(lambda x: np.where(x[:, 0] > 0.72, np.nan, ball(0.06)(x)))
+    simulator = Toy(lambda x: np.where(x[:, 0] > 0.72, np.nan, ball(0.06)(x)))
     assert all(run("search", simulator, 60, seed=seed, first=True)[1].failed.any() for seed in range(3))
 
 
 @pytest.mark.parametrize(("batched", "budget"), [(False, 150), (True, 4000)])
 def test_it_spreads_to_every_cell_of_two_separate_regions(batched, budget):
     one, other = ball(0.06, [0.25]), ball(0.06, [0.75])  # each touches eight cells
-    _, outcomes = run("search", Cube(lambda x: np.minimum(one(x), other(x)), batched=batched), budget)
+    _, outcomes = run("search", Toy(lambda x: np.minimum(one(x), other(x)), batched=batched), budget)
     assert len(keys(outcomes)) == 16
 
 
 def test_its_memory_does_not_grow():
-    simulator = Cube(lambda x: x[:, 0] - 0.02, batched=True)
+    simulator = Toy(lambda x: x[:, 0] - 0.02, batched=True)
     falsifier, held = make_falsifier("search", simulator, seed=0, simulations=10**6), []
     tracemalloc.start()
     for _ in range(2):
         for _ in range(40):
-            falsifier.learn(falsifier.explore({}, 10**6)[1])
+            explore(falsifier, simulator, {}, 10**6)
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[1] - held[0] < 100_000  # the second 20,000 points alone would take 480,000 bytes
@@ -178,9 +178,9 @@ class Diagonal:
 
 
 def test_a_users_search_is_told_of_the_points_that_ran():
-    simulator = Cube(lambda x: 4 * x[:, 0], constraint=lambda x: x[:, 0] > 0)
+    simulator = Toy(lambda x: 4 * x[:, 0], constraint=lambda x: x[:, 0] > 0)
     falsifier = make_falsifier(Diagonal, simulator, seed=0, simulations=9)
-    falsifier.learn(falsifier.explore({}, 2)[1])
+    explore(falsifier, simulator, {}, 2)
     assert falsifier.search.told == [([0.25, 0.5], [1, 2])]
 
 
@@ -194,26 +194,26 @@ def test_a_users_search_is_told_of_the_points_that_ran():
     ],
 )
 def test_a_users_mistake_is_named(points, message):
-    falsifier = make_falsifier(Diagonal, Cube(ball(0.1)), seed=0, simulations=9)
+    falsifier = make_falsifier(Diagonal, Toy(ball(0.1)), seed=0, simulations=9)
     falsifier.search.points = points
     with pytest.raises(InputError, match=f"Diagonal.ask.*{message}"):
-        falsifier.explore({}, 2)
+        falsifier.propose(2)
 
 
 @pytest.mark.parametrize(("kind", "message"), [("cma", "did you mean 'cmaes'"), (dict, "`ask` and `tell`")])
 def test_an_unknown_falsifier_is_refused(kind, message):
     with pytest.raises(InputError, match=message):
-        make_falsifier(kind, Cube(ball(0.1)), seed=0, simulations=9)
+        make_falsifier(kind, Toy(ball(0.1)), seed=0, simulations=9)
 
 
 def test_a_uniform_sample_is_uniform_over_what_the_constraints_allow():
-    simulator = Cube(lambda x: x[:, 0] - 0.5, constraint=lambda x: x[:, 0] > x[:, 1])
-    _, outcomes = sample_uniformly(simulator, {}, count=20_000, allowance=np.inf, seed=0)
+    simulator = Toy(lambda x: x[:, 0] - 0.5, constraint=lambda x: x[:, 0] > x[:, 1])
+    outcomes = sample_uniformly(simulator, 20_000, 0)
     assert len(outcomes) == 20_000
     assert outcomes.failed.mean() == pytest.approx(0.25, abs=0.01)
 
 
-class Banded(Cube):
+class Banded(Toy):
     """Passes all have one robustness, as beside another car, and most crashes have no escape."""
 
     def simulate(self, episodes, fidelity):

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jfenv.core import Escape, Verdict
 from jfenv.errors import InputError
-from jfenv.formats.counterexample import Counterexample, Task
+from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.recording import Recording, lanes_of
 from jfenv.formats.result import failing_episodes
+from jfenv.formats.task import Task
 from jfenv.scenarios import stock_road
-from jfenv.verdicts.verdict import Escape, Verdict
 
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 escapes = st.builds(Escape, takeover=numbers, lane_change=st.integers(-1, 1), braking=numbers)

@@ -3,9 +3,9 @@ import csv
 import numpy as np
 import pandas as pd
 
+from jfenv.core import Episodes
 from jfenv.formats import episode_table
 from jfenv.formats.episode_table import EpisodeTable
-from jfenv.sim.episodes import Episodes
 from tests.formats.test_journal import OUTCOMES
 
 

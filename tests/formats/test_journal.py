@@ -2,12 +2,11 @@ from contextlib import closing
 
 import numpy as np
 
-from jfenv.formats.journal import Journal
-from jfenv.simulators.protocol import Outcomes
-from jfenv.verdicts.verdict import Escape, Verdict
+from jfenv.core import Escape, Outcomes, Verdict
+from jfenv.lab.journal import Journal
 
 VERDICT = Verdict(mode="hits", cell=(1, 2), escape=Escape(takeover=0.1, lane_change=-1, braking=3.0))
-OUTCOMES = Outcomes(
+OUTCOMES = Outcomes.of(
     robustness=np.array([np.inf, np.nan, -0.1]),
     status=np.array([0, 2, 4], np.int8),
     verdicts=np.array([None, "it broke", VERDICT], object),

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from jfenv.formats.counterexample import Counterexample, DriverRecord, Task
+from jfenv.core import Escape, Verdict
+from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.recording import Recording, lanes_of
+from jfenv.formats.task import DriverRecord, Task
 from jfenv.scenarios.stock import straight
-from jfenv.verdicts.verdict import Escape, Verdict
 
 CONTACT, TAKEOVER, BRAKING = 4.0, 2.0, 6.0
 

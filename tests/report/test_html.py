@@ -9,11 +9,13 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import jfenv
-from jfenv.formats.rate import FailureRate, Rate
+from jfenv.core.rate import FailureRate, Rate
+from jfenv.core.reading import settings_from
+from jfenv.core.settings import described
 from jfenv.formats.result import Mode, Result, ScenarioResult
 from jfenv.report import words
 from jfenv.report.html import counterexample_html, result_html, write_report
-from jfenv.study.reading import described, settings_from
+from jfenv.tuning.results import Tuning
 from tests.report.staged import CONTACT, counterexample
 
 MARKUP = """</script><img src=x onerror="document.title='ran'">'{{ 7*7 }}$\\frac$; rm"""
@@ -173,6 +175,8 @@ def test_a_percentage_never_rounds_to_none_or_all(share, text):
 def test_trust_in_the_cheap_simulator_needs_enough_failures(box_run, tmp_path, total, answer):
     [check] = box_run.tuning["validation"]
     other = check | {"fidelity": {"hz": 1}, "recall": Rate.of(0, 50).as_dict()}
-    tuning = box_run.tuning | {"validation": [check | {"recall": Rate.of(total, total).as_dict()}, other]}
-    write_report(box_run.model_copy(update={"tuning": tuning}), tmp_path / "report.html")
+    tuning = box_run.tuning.as_dict() | {
+        "validation": [check | {"recall": Rate.of(total, total).as_dict()}, other]
+    }
+    write_report(box_run.model_copy(update={"tuning": Tuning(**tuning)}), tmp_path / "report.html")
     assert answer in (tmp_path / "report.html").read_text()

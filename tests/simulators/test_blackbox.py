@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jfenv.core import Status
 from jfenv.errors import InputError
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
-from jfenv.verdicts.verdict import Status
 
 
 def closing(params, fidelity, seed):
@@ -69,7 +69,7 @@ def test_a_bad_call_is_neither_a_pass_nor_a_failure(output, message):
     _, outcomes = run(lambda p, f, seed: closing(p, f, seed) if seed else output(), [[0], [0]], paths=True)
     assert list(outcomes.status) == [Status.ERROR, Status.COUNTS]
     assert message in outcomes.verdicts[0]
-    assert np.isnan(outcomes.robustness[0]) and np.isnan(outcomes.paths[0]).all()
+    assert np.isnan(outcomes.robustness[0]) and outcomes.paths[0] is None
     assert outcomes.cost[0] == 1
 
 
@@ -146,9 +146,7 @@ def test_paths_align_by_time_and_by_name():
 
     simulator, reference = run(uneven, paths=True, knobs={"fine": [0, 1]})
     _, cheap = run(uneven, paths=True, knobs={"fine": [0, 1]}, fidelity={"fine": 0})
-    ours, theirs, times = simulator.align(cheap.paths, reference.paths)
-    np.testing.assert_array_equal(times, [[0, 0.5, 1, 3]])
-    np.testing.assert_array_equal((ours - theirs)[0, :, 0].T, [[np.nan] * 4, [1, 1, 1, np.nan]])
+    assert simulator.error(reference.paths, cheap.paths) == [1]  # gap is 1 out, up to the cheap trace's end
 
 
 @pytest.mark.parametrize(

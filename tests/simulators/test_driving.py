@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 
 import jfenv
-from jfenv.sim import threads
+from jfenv.core import Status, threads
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 
 def uniform(simulator, n):

@@ -11,7 +11,7 @@ IDLE, FASTER, SLOWER = 1, 3, 4
 
 
 def check(driver, scenario="cut-in", allowance=100):
-    return precheck(DrivingSimulator(scenario, load_driver(driver, "highway-fast-v0")), "low", allowance)
+    return precheck(DrivingSimulator(scenario, load_driver(driver, "highway-fast-v0")), "low", allowance, 0)
 
 
 class Hesitant:
@@ -24,7 +24,7 @@ class Hesitant:
 
 def test_a_sound_driver_gets_no_warning():
     assert check(Hesitant).warnings == []
-    assert check("idm").batches == []
+    assert not check("idm").batches
 
 
 def test_one_action():

@@ -8,7 +8,7 @@ import pytest
 
 import jfenv
 from jfenv import stl
-from jfenv.simulators.protocol import squash
+from jfenv.core import squash
 
 FRAMES = 16
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}

@@ -109,5 +109,5 @@ def test_a_drought_raises_fidelity_but_never_to_the_reference_and_a_new_failure_
 
 
 def test_nothing_heavy_is_imported_up_front():
-    code = "import sys, jfenv.tuning.adaptive, jfenv.tuning.analysis.run; print('torch' in sys.modules)"
+    code = "import sys, jfenv.tuning.adaptive, jfenv.studies.analyze; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -1,17 +1,20 @@
 import json
+import math
 
 import numpy as np
 import pytest
 
+import jfenv
+from jfenv.core import Space, squash
 from jfenv.errors import InputError
 from jfenv.tuning.analysis.constants import lipschitz, nudged, sweep
 from jfenv.tuning.analysis.convergence import curve, regret, stalled
 from jfenv.tuning.analysis.results import Analysis
-from jfenv.tuning.analysis.run import History, analyze
 from jfenv.tuning.analysis.sample_size import samples_needed
 from jfenv.tuning.analysis.stability import survival
-from jfenv.tuning.tuner import Tuner
-from tests.tuning.toys import at, charged, rated, spread, toy
+from jfenv.tuning.samples import Sample
+from tests.studies.boxes import SPEC, Counting, box
+from tests.tuning.toys import at, charged, spread, toy
 
 
 @pytest.fixture
@@ -25,9 +28,11 @@ def rng():
 )
 def test_the_lipschitz_estimate_approaches_the_constant_from_below(gap, constant, rng):
     simulator = toy(lambda params, *_: gap(params), parameters={"x": (0, 1), "y": (0, 10), "fixed": 3})
-    found = lipschitz(simulator, at(simulator, rng.random((100, 2))), {}, 1500, rng).robustness.constant
+    found = lipschitz(
+        Sample.of(simulator, at(simulator, rng.random((100, 2)))), {}, 1500, rng
+    ).robustness.constant
     assert 0.95 * constant <= found <= constant + 1e-9
-    assert charged(simulator) <= 1500
+    assert charged(simulator) <= 1500 + 100  # and the sample itself
 
 
 def test_the_losss_lipschitz_constant(rng):
@@ -35,7 +40,9 @@ def test_the_losss_lipschitz_constant(rng):
     simulator = toy(
         lambda params, fidelity, seed: params["x"] * (1 - fidelity["fine"]), knobs={"fine": [0, 1]}
     )
-    found = lipschitz(simulator, at(simulator, rng.random(100)), {"fine": 0}, 800, rng).loss.constant
+    found = lipschitz(
+        Sample.of(simulator, at(simulator, rng.random(100))), {"fine": 0}, 800, rng
+    ).loss.constant
     assert 1.9 < found <= 2
 
 
@@ -47,7 +54,7 @@ def test_the_constant_c_and_the_sensitivity_of_each_knob():
 
     simulator = toy(gap, knobs={"a": (0.0, 1.0), "b": (0.0, 2.0), "model": ["rough", "fine"]})
     fidelity = {"a": 0.4, "b": 1.2, "model": "rough"}
-    constant, (a, b, model) = sweep(simulator, at(simulator, [0.5, 1.0]), 1, fidelity, 100)
+    constant, (a, b, model) = sweep(Sample.of(simulator, at(simulator, [0.5, 1.0])), 1, fidelity, 100)
     assert (a.slope, b.slope, model.slope) == pytest.approx((1.5, -0.24, 0.5))
     assert (a.unit, model.unit) == ("unit", "step")
     assert 3 <= constant.constant + 1e-9 <= np.linalg.norm([3, 0.8, 0.5])
@@ -56,7 +63,7 @@ def test_the_constant_c_and_the_sensitivity_of_each_knob():
 def test_s_is_the_total_derivative_though_the_worst_case_moves_with_the_fidelity():
     # e*(f) = f, so rho(e*(f); f) = f² and S(f) = 2f.
     simulator = toy(lambda p, f, seed: (p["x"] - f["a"]) ** 2 + f["a"] ** 2, knobs={"a": (0.0, 1.0)})
-    _, [a] = sweep(simulator, at(simulator, [0.3]), 1, {"a": 0.3}, 100)
+    _, [a] = sweep(Sample.of(simulator, at(simulator, [0.3])), 1, {"a": 0.3}, 100)
     assert a.slope == pytest.approx(0.6)
 
 
@@ -101,7 +108,7 @@ def test_survival_tells_a_solid_failure_from_a_lucky_one_and_a_narrow_one(rng):
         )
 
     simulator = toy(gap)
-    solid, lucky, narrow = survival(simulator, at(simulator, [0.1, 0.4, 0.8]), 240, rng)
+    solid, lucky, narrow = survival(spread(simulator, 1), at(simulator, [0.1, 0.4, 0.8]), 240, rng)
     assert solid.fresh_noise.value == solid.small_changes.value == narrow.fresh_noise.value == 1
     assert 0.25 < lucky.fresh_noise.value < 0.75
     assert narrow.small_changes.value < 0.1
@@ -109,36 +116,27 @@ def test_survival_tells_a_solid_failure_from_a_lucky_one_and_a_narrow_one(rng):
 
 def test_nudges_keep_to_the_constraints(rng):
     simulator = toy(lambda *_: 1)
-    simulator.allows = lambda points: points[:, 0] <= 0.5
+    simulator.space = Space({"x": (0, 1)}, lambda values: values["x"] <= 0.5)
     moved, distance = nudged(simulator, at(simulator, [0.5] * 50), 0.1, rng)
     assert distance == pytest.approx(0.5 - moved.params["x"])
     assert distance.mean() > 0.05
 
 
-def search(simulator, fidelity, budget, seed):
-    episodes = at(simulator, np.random.default_rng(seed).random(int(budget / simulator.cost(fidelity))))
-    return episodes, simulator.simulate(episodes, fidelity)
-
-
 @pytest.mark.parametrize("budget", [25, 400])
 def test_a_whole_analysis_keeps_to_its_budget_and_survives_json(budget):
-    simulator = rated(lambda hz: 0.1 / hz)
-    tuner = Tuner([simulator])
-    tuner.add(spread(simulator, 20))
-    tuner.tune(3)
-    given = {
-        "histories": {"toy": History(np.ones(8), np.linspace(1, 0, 8), iterations=6)},
-        "counterexamples": {"toy": at(simulator, [0.1])},
-        "tuning": tuner.result(),
-        "search": search,
-    }
-    simulator.calls.clear()
-    result = analyze([simulator], {"hz": 20}, budget=budget, **given)
-    assert result.cost == pytest.approx(charged(simulator))
+    counting = Counting()
+    run = jfenv.run(box(counting, knobs=True), spec=SPEC, budget=80, rounds=3, falsifier="cem")
+    counting.calls.clear()
+    result = jfenv.analyze(run, budget=budget, scenario=box(counting, knobs=True))
+    assert result.cost == pytest.approx(counting.cost)
     assert result.cost <= budget
-    assert result.lipschitz["toy"].robustness.constant == pytest.approx(1)
-    assert result.sample_size.total == 2952 * 2 * 3
+    assert result.sample_size.total == 2952 * 3 * math.ceil(run.scenarios["black-box"].batches / 3)
     assert len(result.stability.fidelities) == (5 if budget > 100 else 0)
-    assert Analysis.model_validate(json.loads(json.dumps(result.as_dict(), allow_nan=False))) == result
+    lowest = run.episodes.query("phase == 'search'").robustness.min()
+    assert result.convergence.inner["black-box"].best[-1] == pytest.approx(squash(lowest))
+    assert (
+        Analysis.model_validate(json.loads(json.dumps(result.as_dict(), allow_nan=False))).as_dict()
+        == result.as_dict()
+    )
     with pytest.raises(InputError, match="at least 25"):
-        analyze([simulator], {"hz": 20}, budget=3, **given)
+        jfenv.analyze(run, budget=3, scenario=box(counting, knobs=True))

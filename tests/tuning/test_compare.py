@@ -10,7 +10,9 @@ FIDELITIES = {"timid": {"hz": 5}, "bold": {"hz": 10}, "reference": {"hz": 100}}
 
 def compare(samples, fidelities, *allowance):
     """With the same episodes as the searched ones and as the drawn ones."""
-    return comparing.compare(samples, samples, {n: {"toy": f} for n, f in fidelities.items()}, *allowance)
+    return comparing.side_by_side(
+        samples, samples, {n: {"toy": f} for n, f in fidelities.items()}, *allowance
+    )
 
 
 def simulator():

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from jfenv.core import squash
+from jfenv.core.paths import mse
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
-from jfenv.simulators.protocol import squash
-from jfenv.tuning.loss import default_loss, mse, replay
+from jfenv.tuning.loss import default_loss, replay
 from jfenv.tuning.samples import Sample, near_boundary
 from tests.tuning.toys import at, rated, spread
 
@@ -43,7 +44,9 @@ def test_eq_3_is_an_integral_over_a_black_boxs_uneven_times():
         time = np.linspace(0, 1, 400) ** 3 if fidelity["fine"] else np.linspace(0, 1, 3)
         return {"time": time, "gap": time * (1 if fidelity["fine"] else 2)}
 
-    simulator = BlackBoxSimulator(BlackBox(simulate, {"x": (0, 1)}, knobs={"fine": [0, 1]}), "always(gap > -1)")
+    simulator = BlackBoxSimulator(
+        BlackBox(simulate, {"x": (0, 1)}, knobs={"fine": [0, 1]}), "always(gap > -1)"
+    )
     pairs = replay(Sample.of(simulator, at(simulator, [0.5])), {"fine": 0})
     assert pairs["mse"] == pytest.approx([1 / 3], rel=1e-3)
 

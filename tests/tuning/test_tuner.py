@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from jfenv.errors import InputError, RunError
+from jfenv.tuning.candidates import Candidates
 from jfenv.tuning.results import Tuning
-from jfenv.tuning.space import Space
 from jfenv.tuning.tuner import Tuner
 from tests.tuning.toys import charged, rated, spread, toy
 
@@ -147,8 +147,6 @@ def test_bad_input_is_named():
     simulator = rated(lambda hz: 0)
     with pytest.raises(InputError, match=r"cheapest costs 0\.02"):
         Tuner([simulator], max_cost=0.01)
-    with pytest.raises(InputError, match="did you mean 'mse'"):
-        Tuner([simulator], loss="MSE")
     with pytest.raises(InputError, match="no knobs"):
         Tuner([toy(lambda *_: 1)])
     with pytest.raises(InputError, match="lower `cost`"):
@@ -158,7 +156,9 @@ def test_bad_input_is_named():
 
 
 def test_numbers_are_ordered_with_none_last_and_names_are_one_apart():
-    space = Space([toy(lambda *_: 1, knobs={"radius": [None, 100, 25, 50], "model": ["a", "b", "c"]})])
+    space = Candidates([toy(lambda *_: 1, knobs={"radius": [None, 100, 25, 50], "model": ["a", "b", "c"]})])
     settings = [{"radius": radius, "model": "c"} for radius in (25, 50, 100, None)]
     assert space.distance(settings, settings[0]) == pytest.approx([0, 1 / 3, 2 / 3, 1])
-    assert space.distance(space.along(settings[0], "model", 2), settings[0]) == pytest.approx([1, 1, 0])
+    assert space.distance([settings[0] | {"model": model} for model in "abc"], settings[0]) == pytest.approx(
+        [1, 1, 0]
+    )

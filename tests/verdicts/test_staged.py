@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import jfenv
+from jfenv.core import Status
 from jfenv.drivers.load import load_driver
 from jfenv.scenarios import Adversary, Cruiser, Ego, during, sidestep
 from jfenv.simulators.driving import DrivingSimulator
-from jfenv.verdicts.verdict import Status
 
 
 def playing(*actions, trained_on="highway-fast-v0", **config):
@@ -28,7 +28,7 @@ LEFT, IDLE, RIGHT = range(3)
 
 def judged(scenario, driver, params=None, **options):
     simulator = DrivingSimulator(scenario, driver, **options)
-    episode = simulator.space.episodes(params or {}, None, 0)
+    episode = simulator.actions.episodes(params or {}, None, 0)
     outcome = simulator.judge(episode, simulator.simulate(episode, "reference"), "reference", np.inf)
     verdict = outcome.verdicts[0]
     if verdict and verdict.escape:
@@ -123,7 +123,7 @@ def test_holding_20_m_s_into_a_slower_car_seen_long_before_counts(staged):
     assert (status, verdict.mode, verdict.side) == (Status.COUNTS, "rear-ends a slower car", "front")
     assert verdict.takeover == pytest.approx(7.5 - 4 + 0.75, abs=0.21)
 
-    episode = simulator.space.episodes({}, None, 0)
+    episode = simulator.actions.episodes({}, None, 0)
     outcome = simulator.judge(episode, simulator.simulate(episode, "reference"), "reference", np.inf)
     finished = simulator.finish(episode, outcome, 30)
     assert finished.reproduced

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from jfenv.formats.files import replacing
+from jfenv.core.files import replacing
 from jfenv.report import colours
 from jfenv.report.plots.fidelity import choices, rates
 from jfenv.report.plots.panels import (

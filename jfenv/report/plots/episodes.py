@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from jfenv import stl
+from jfenv.engines.signals import SIGNALS
 from jfenv.errors import InputError
 from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.recording import Recording
@@ -16,7 +17,6 @@ from jfenv.report import colours
 from jfenv.report.plots.panels import Panel, Plot, above, figure, legend_above, series, with_unit
 from jfenv.report.scene import AFTERMATH, ends_in_contact, other_party, road_within
 from jfenv.scenarios.manoeuvres import MAX_ACCELERATION, MAX_BRAKING, MAX_SIDEWAYS_SPEED, TICK
-from jfenv.sim.signals import SIGNALS
 
 _TITLES = {
     "clearance": "Gap to the nearest vehicle",

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from jfenv.core.rate import Rate
 from jfenv.errors import unknown
-from jfenv.formats.rate import Rate
 from jfenv.report import colours
 from jfenv.report.plots.panels import Panel, Plot, above, figure, legend_above, logarithmic, nothing, shorten
 from jfenv.tuning.results import Cases, Compared, Comparison, KnobView, Tuning

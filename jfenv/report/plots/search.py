@@ -11,9 +11,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from jfenv.errors import unknown
-from jfenv.formats.counterexample import Task
 from jfenv.formats.episode_table import PARAMETER, EpisodeTable
 from jfenv.formats.result import Result
+from jfenv.formats.task import Task
 from jfenv.report import colours
 from jfenv.report.plots.panels import (
     Panel,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     CAR_LENGTH,
     LANE_WIDTH,
@@ -13,7 +14,6 @@ from jfenv.scenarios import (
     sidestep,
 )
 from jfenv.scenarios.cast import Member
-from jfenv.scenarios.draws import Draws
 from jfenv.scenarios.scenario import Params
 from jfenv.scenarios.suite.common import (
     NEIGHBOUR,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jfenv.core.draws import Draws
 from jfenv.errors import InputError
 from jfenv.scenarios import (
     CAR_LENGTH,
@@ -13,7 +14,6 @@ from jfenv.scenarios import (
     stock_road,
 )
 from jfenv.scenarios.cast import Member
-from jfenv.scenarios.draws import Draws
 from jfenv.scenarios.scenario import Params
 from jfenv.scenarios.suite.common import (
     CUTTING_IN,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     Adversary,
     Ego,
@@ -12,7 +13,6 @@ from jfenv.scenarios import (
     stock_road,
 )
 from jfenv.scenarios.cast import Member
-from jfenv.scenarios.draws import Draws
 from jfenv.scenarios.scenario import Params
 from jfenv.scenarios.stock import JUNCTION_IDM
 

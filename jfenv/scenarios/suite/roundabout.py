@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     Adversary,
     Ego,
@@ -12,7 +13,6 @@ from jfenv.scenarios import (
     stock_road,
 )
 from jfenv.scenarios.cast import Member
-from jfenv.scenarios.draws import Draws
 from jfenv.scenarios.scenario import Params
 
 APPROACH = 144.5  # m from the start of the southern road to the ring

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from jfenv.formats.files import Record
-from jfenv.formats.rate import Rate
+from jfenv.core.rate import Rate
+from jfenv.core.record import Record
 
 
 class Slopes(Record):
@@ -104,3 +104,4 @@ class Analysis(Record):
     stability: Stability | None
     survival: list[Survival]
     cost: float  # of the analysis, in reference simulations
+    warnings: list[str] = []

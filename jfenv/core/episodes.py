@@ -1,0 +1,38 @@
+"""A batch of the paper's configurations e: all that is needed to reproduce each episode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Parameters, seeds and adversary actions, one row an episode."""
+
+    params: dict[str, np.ndarray]  # each (episodes,), in SI units
+    seeds: np.ndarray  # (episodes,) int64, not negative
+    actions: np.ndarray | None = None  # (episodes, ticks, action size) in [-1, 1]; None plays the script
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The episodes that a slice, a mask or an array of indices picks; an int picks a batch of one."""
+        if isinstance(rows, int | np.integer):
+            rows = [rows]
+        params = {name: values[rows] for name, values in self.params.items()}
+        return type(self)(params, self.seeds[rows], None if self.actions is None else self.actions[rows])
+
+    def row(self, row: int) -> dict[str, float]:
+        """One episode's parameters."""
+        return {name: float(values[row]) for name, values in self.params.items()}
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One batch of all the parts, which either all have actions or all have none."""
+        params = {name: np.concatenate([part.params[name] for part in parts]) for name in parts[0].params}
+        actions = [part.actions for part in parts if part.actions is not None]
+        seeds = np.concatenate([part.seeds for part in parts])
+        return cls(params, seeds, np.concatenate(actions) if actions else None)

@@ -1,0 +1,139 @@
+"""From a study file, the command line and Python keywords to checked settings."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
+from pydantic import ValidationError
+
+from jfenv import stl
+from jfenv.core.files import read_text
+from jfenv.core.record import first_problem
+from jfenv.core.settings import OPTIONS, REPEATABLE, Settings
+from jfenv.errors import InputError, unknown
+
+_PATHS = ("env_config", "normalization", "adversary", "tensorboard", "out")
+_NAMES_OR_PATHS = ("scenario", "driver", "falsifier", "fidelity")
+_FILE = re.compile(r".*([/\\]|\.[A-Za-z]\w*(:[\w.]+)?$)")
+
+
+def gather(study: str | Path | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user set: the study file's keys, under the options that are not None."""
+    for name in options:
+        if name not in OPTIONS:
+            raise unknown("option", name, OPTIONS)
+    given = {name: value for name, value in options.items() if value is not None}
+    return (read_study(Path(study)) if study is not None else {}) | given
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    """A study file's keys, with its paths made relative to the file."""
+    try:
+        table = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+    if not table:
+        raise InputError(f"{path} is empty: it sets no option")
+
+    def located(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [located(name, item) for item in value]
+        if isinstance(value, str) and (name in _PATHS or (name in _NAMES_OR_PATHS and _FILE.match(value))):
+            return str(path.parent / Path(value).expanduser())
+        return value
+
+    study: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name not in OPTIONS:
+            raise InputError(f"{path}: {unknown('key', key, OPTIONS)}")
+        if name in study:
+            raise InputError(f"{path}: {name} is set twice")
+        study[name] = located(name, value)
+    return study
+
+
+def settings_from(given: Mapping[str, Any]) -> Settings:
+    """Check every value, in any form that users may give it."""
+    values = {name: _plain(name, value) for name, value in given.items() if value is not None}
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        if get_origin(kind := OPTIONS[name].annotation) is Literal:
+            raise unknown(name, values[name], get_args(kind)) from None
+        problem = (
+            first_problem(error) if error.error_count() == 1 else f"{name}: expected {OPTIONS[name].title}"
+        )
+        raise InputError(f"{problem}, not {values[name]!r:.60}") from None
+
+
+def _plain(name: str, value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bool) and OPTIONS[name].annotation is not bool:
+        raise InputError(f"{name}: expected {OPTIONS[name].title}, not {value}")
+    match name, value:
+        case "spec", _:
+            return stl.parse(value).source
+        case _, "" if name in _PATHS:
+            raise InputError(f"{name}: the path is empty")
+        case "jobs", 0:
+            raise InputError("jobs: give 1 or more, or -1 for all cores")
+        case "scenario" | "driver", []:
+            raise InputError(f"{name}: give at least one")
+        case "env_config", str() | Path():
+            return _read_env_config(Path(value))
+        case "parameters", str() | [*_]:
+            return _parameters([value] if isinstance(value, str) else value)
+        case "constraints", {}:
+            return {scenario: [text] if isinstance(text, str) else text for scenario, text in value.items()}
+    return (
+        [value]
+        if name in REPEATABLE and name != "parameters" and not isinstance(value, list | tuple)
+        else value
+    )
+
+
+def _parameters(texts: Any) -> dict[str, Any]:
+    """`gap=10:30`, `gap=20` and `cut-in.gap=20`, as the table that a study file would hold."""
+    table: dict[str, Any] = {}
+    for text in texts:
+        try:
+            name, ends = text.split("=")
+            numbers = [float(end) for end in ends.split(":")]
+            scenario, _, name = name.strip().rpartition(".")
+            (table.setdefault(scenario, {}) if scenario else table)[name] = (
+                numbers if numbers[1:] else numbers[0]
+            )
+        except (ValueError, AttributeError, TypeError):
+            raise InputError(f"parameters: write NAME=LOW:HIGH or NAME=VALUE, not {text!r}") from None
+    return table
+
+
+def _number(text: str) -> float:
+    """JSON does not tell 5.0 from 5, and highway-env needs its counts whole."""
+    return int(float(text)) if float(text).is_integer() else float(text)
+
+
+def _read_env_config(path: Path) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in table:
+                raise ValueError(f"{key!r} is set twice")
+            table[key] = value
+        return table
+
+    text = read_text(path)
+    try:
+        config = json.loads(text, object_pairs_hook=without_repeats, parse_float=_number)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(config, dict):
+        raise InputError(f'{path} must hold one JSON object, such as {{"lanes_count": 3}}')
+    return config

@@ -1,0 +1,136 @@
+"""Every study option, declared once for the command line, the study file and Python."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+BUILT_IN_DRIVER = "idm"
+MAX_CONTROL_POINTS = 64
+# These do not change a run's result, so a resumed run may change them.
+INCIDENTAL = ("jobs", "scheduler", "out", "resume", "fail_on_violation", "tensorboard")
+REPEATABLE = ("scenario", "driver", "spec", "parameters", "constraints", "fidelity")
+
+
+def _option(default: Any, metavar: str, help: str, **limits: Any) -> Any:
+    """Limits are far above real use."""
+    return Field(default, title=metavar, description=help, **limits)
+
+
+class Settings(BaseModel):
+    """A study. None stands for a default that depends on the rest. Names are checked when they are loaded."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    # What is tested
+    scenario: tuple[Any, ...] = _option(
+        (), "NAME", "A name from `jfenv list`, or file.py:name. Default: those that fit --trained-on."
+    )
+    driver: tuple[Any, ...] = _option(
+        (BUILT_IN_DRIVER,), "DRIVER", "idm, aeb, careful, an SB3 model.zip, model.onnx, or file.py:name."
+    )
+    trained_on: str | None = _option(
+        None, "ENV_ID", "The highway-env id that fixes a model's observation, actions and decision rate."
+    )
+    env_config: dict[str, Any] | None = _option(None, "FILE.json", "The config of that env in training.")
+    normalization: Any = _option(None, "FILE", "Observation statistics, if it trained under VecNormalize.")
+    spec: str | dict[str, str] | None = _option(
+        None, "FORMULA", "What must hold, in signal temporal logic. Default: each scenario's own."
+    )
+    parameters: dict[str, Any] | None = _option(
+        None, "NAME=RANGE", "Another range (gap=10:30) or a fixed value (gap=20, or cut-in.gap=20)."
+    )
+    constraints: tuple[str, ...] | dict[str, tuple[str, ...]] = _option(
+        (), "TEXT", "A condition on the parameters, such as 'gap > 2*speed'."
+    )
+    position_error: float = _option(0.3, "M", "The sensor's error at noise=1, in m.", ge=0, le=100)
+    speed_error: float = _option(0.3, "M/S", "The same for speeds, in m/s.", ge=0, le=100)
+
+    # The inner loop
+    falsifier: Any = _option(
+        None,
+        "NAME",
+        "ppo (run's default), sac, search (the others'), cmaes, cem, sobol, random or file.py:Class.",
+    )
+    budget: float | None = _option(
+        None,
+        "N",
+        "The most to spend, in reference simulations. Default: 3,000, or 300 if slow.",
+        ge=1,
+        le=10**9,
+    )
+    failures: int | None = _option(None, "N", "Stop at this many distinct failures.", ge=1)
+    count: Literal["avoidable", "all"] = _option(
+        "avoidable",
+        "WHICH",
+        "avoidable: the driver's own failures that have an escape. all: every violation.",
+    )
+    counterexamples: int = _option(
+        10, "N", "How many failures to simplify, replay and report.", ge=0, le=9999
+    )
+    uniform: int | None = _option(
+        None,
+        "N",
+        "Random episodes a scenario, for the failure rate. Default: 5% of the budget.",
+        ge=0,
+        le=10**6,
+    )
+    control_points: int = _option(
+        3, "N", "Times at which a search varies the adversary's script.", ge=0, le=MAX_CONTROL_POINTS
+    )
+    adversary: Path | None = _option(None, "PATH", "A saved adversary to go on training, or its run.")
+    tensorboard: Path | None = _option(None, "DIR", "Log the adversary's training here.")
+
+    # The outer loop
+    fidelity: tuple[Any, ...] = _option(
+        (),
+        "FIDELITY",
+        "low, medium, high, reference, hz=20,model=dynamic or a preset.json. Default: it adapts.",
+    )
+    max_cost: float = _option(
+        0.25, "FRACTION", "The most that a cheap fidelity may cost, over the reference's cost.", gt=0, le=1
+    )
+    rounds: int | None = _option(None, "N", "Fidelities to try. Default: until it settles.", ge=1, le=1000)
+    loss: Literal["default", "mse"] = _option(
+        "default", "LOSS", "default weighs verdicts too; mse is the trajectory error alone."
+    )
+
+    # How it is run
+    engine: Literal["auto", "compiled", "highway-env"] = _option("auto", "ENGINE", "compiled or highway-env.")
+    seed: int = _option(0, "N", "One seed gives one result.", ge=0, lt=2**32)
+    seeds: int = _option(1, "N", "How many seeds to run, from --seed on.", ge=1, le=10_000)
+    jobs: int | None = _option(None, "N", "Cores to use. Default: all, or 1 for a black box.", ge=-1, le=1024)
+    scheduler: str | None = _option(None, "ADDRESS", "Send the simulations to this Dask scheduler.")
+    out: Path | None = _option(None, "DIR", "The run folder. Default: a new one under runs/.")
+    resume: bool = _option(False, "", "Go on with the run in --out.")
+    fail_on_violation: bool = _option(False, "", "Exit with status 1 on a failure, and 3 if it cannot tell.")
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+OPTIONS = Settings.model_fields
+
+
+def help_for(name: str) -> str:
+    default = OPTIONS[name].default
+    shown = default[0] if default and isinstance(default, tuple) else default
+    parts = OPTIONS[name].description, shown and f"Default: {shown}.", "Repeatable." * (name in REPEATABLE)
+    return " ".join(filter(None, parts))
+
+
+def described(value: Any) -> Any:
+    """Settings, or any value among them, as JSON. An object from Python is only named."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping | Settings):
+        return {str(key): described(item) for key, item in dict(value).items()}
+    if isinstance(value, list | tuple):
+        return [described(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return f"<{getattr(value, 'name', None) or getattr(value, '__name__', type(value).__name__)}>"

@@ -1,0 +1,101 @@
+"""Named ranges and choices, and the one mapping between their values and the unit cube."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jfenv.errors import InputError, unknown
+
+Values = Mapping[str, Any]  # a column for each name
+
+
+class Range(NamedTuple):
+    """It takes one coordinate of the cube, or none if its ends are equal."""
+
+    low: float
+    high: float
+
+    @property
+    def width(self) -> int:
+        return int(self.low < self.high)
+
+    def encode(self, values: Any) -> np.ndarray:
+        return (np.array(values, float)[:, None][:, : self.width] - self.low) / (self.high - self.low or 1)
+
+    def decode(self, points: np.ndarray) -> np.ndarray:
+        return np.clip(self.low + (self.high - self.low) * points.sum(axis=1), self.low, self.high)
+
+    def grid(self, steps: int) -> list[Any]:
+        return np.linspace(self.low, self.high, steps).tolist()
+
+    def checked(self, what: str, value: Any) -> float:
+        if not (isinstance(value, Real) and self.low <= float(value) <= self.high):
+            raise InputError(f"{what} lies between {self.low:g} and {self.high:g}, not at {value!r}")
+        return float(value)
+
+
+class Choice:
+    """Numbers are ordered along one coordinate, with None (no limit) last. Others are all one apart."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values = list(values)
+        numbers = [value for value in self.values if value is not None]
+        if numbers and all(isinstance(value, Real) for value in numbers):
+            self.values.sort(key=lambda value: math.inf if value is None else value)
+            places = np.log(np.sort(numbers)) if min(numbers) > 0 else np.sort(numbers)
+            while len(places) < len(self.values):
+                places = np.append(places, places[-1] + (np.ptp(places) / max(len(places) - 1, 1) or 1))
+            self._places = ((places - places[0]) / (np.ptp(places) or 1))[:, None]
+        else:
+            self._places = np.eye(len(self.values)) / math.sqrt(2)
+        self.width = self._places.shape[1]
+
+    def encode(self, values: Any) -> np.ndarray:
+        return self._places[[self.values.index(value) for value in values]]
+
+    def decode(self, points: np.ndarray) -> np.ndarray:
+        nearest = np.linalg.norm(points[:, None] - self._places, axis=2).argmin(axis=1)
+        return np.array(self.values, object)[nearest]
+
+    def grid(self, steps: int) -> list[Any]:
+        return self.values
+
+    def checked(self, what: str, value: Any) -> Any:
+        if value not in self.values:
+            raise InputError(f"{what} is one of {self.values}, not {value!r}")
+        return self.values[self.values.index(value)]
+
+
+class Space(dict[str, Range | Choice]):
+    """A simulator's parameters, or its knobs. A list is a choice, and a tuple starts with a range's ends.
+
+    `meets` says which rows of values meet the constraints between them.
+    """
+
+    def __init__(self, axes: Values, meets: Callable[[Values], np.ndarray] | None = None) -> None:
+        super().__init__({n: Choice(a) if isinstance(a, list) else Range(*a[:2]) for n, a in axes.items()})
+        self._meets, self._edges = meets, np.cumsum([0, *(axis.width for axis in self.values())])
+        self.dimensions = int(self._edges[-1])
+
+    def encode(self, values: Values, rows: int) -> np.ndarray:
+        """(rows, dimensions)."""
+        return np.hstack([np.empty((rows, 0)), *(axis.encode(values[name]) for name, axis in self.items())])
+
+    def decode(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """The values at some points. Coordinates past `dimensions` are left to the caller."""
+        spans = zip(self.items(), pairwise(self._edges), strict=True)
+        return {name: axis.decode(points[:, start:end]) for (name, axis), (start, end) in spans}
+
+    def allows(self, points: np.ndarray) -> np.ndarray:
+        """Which points meet the constraints. It costs nothing."""
+        return np.broadcast_to(self._meets(self.decode(points)) if self._meets else True, len(points))
+
+    def checked(self, what: str, values: Values) -> dict[str, Any]:
+        """Single values, each of which is refused unless it lies on its axis."""
+        for name in values.keys() - self.keys():
+            raise unknown(what, name, self)
+        return {name: self[name].checked(f"{what} {name!r}", value) for name, value in values.items()}

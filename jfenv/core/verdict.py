@@ -1,0 +1,88 @@
+"""What is concluded about one episode."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, Self
+
+
+class Status(IntEnum):
+    """Where an episode stands. From SUSPECT on, it violated the spec or ended in contact."""
+
+    SATISFIED = 0
+    UNDECIDED = 1  # the samples that exist do not decide the spec
+    ERROR = 2  # a black box raised or gave NaN: neither a pass nor a failure
+    SUSPECT = 3  # plausible and the driver's own, but no escape has been tried yet
+    COUNTS = 4  # at the fidelity that it ran at; only at the reference is it confirmed
+    BAD_START = 5
+    ADVERSARY_CRASHED = 6
+    AT_REST = 7
+    HIT_FROM_BEHIND = 8
+    SIDE_SWIPED = 9
+    NO_ESCAPE = 10
+
+
+REJECTIONS = {
+    Status.BAD_START: "the start already violated the spec",
+    Status.ADVERSARY_CRASHED: "an adversary hit something else first",
+    Status.AT_REST: "the driver was at rest",
+    Status.HIT_FROM_BEHIND: "the driver was hit from behind",
+    Status.SIDE_SWIPED: "another car moved into the driver",
+    Status.NO_ESCAPE: "no escape found",
+}
+# Neither a pass nor a failure. Rates leave these out.
+UNJUDGED = {
+    Status.BAD_START: REJECTIONS[Status.BAD_START],
+    Status.UNDECIDED: "the episode ended inside one of the spec's windows",
+    Status.ERROR: "the black box gave no result",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Escape:
+    """What a careful driver does, from `takeover` on, against the same adversary actions."""
+
+    takeover: float  # s
+    lane_change: int  # -1 left, 0 hold the lane, 1 right
+    braking: float  # peak deceleration, m/s²
+
+    def __str__(self) -> str:
+        steer = ("change lane to the left", "hold the lane", "change lane to the right")[self.lane_change + 1]
+        brake = f" and brake at {self.braking:.1f} m/s²" if self.braking else ""
+        return f"from {self.takeover:.2f} s, {steer}{brake}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """The facts of one violation. Those about contact are None where there was none."""
+
+    mode: str  # in plain words, such as "rear-ends a car that cut in"
+    cell: tuple[int, ...]  # bins of closing speed and time; for a black box, of each parameter
+    time: float | None = None  # s: of the contact, else of the first sample that decides the violation
+    other: int | None = None  # the other party's vehicle index
+    side: str | None = None  # of the driver's car: "front", "rear", "left" or "right"
+    closing_speed: float | None = None  # m/s
+    cause: str | None = None  # whose move led to it, in plain words
+    takeover: float | None = None  # s: when a careful driver may take over
+    escape: Escape | None = None
+    policy_could_escape: bool | None = None  # whether the driver's own actions offered an escape
+    careful_satisfies: bool | None = None  # without contact: `careful` meets the spec on this episode
+    spec: str | None = None  # where there are several, the name of the first that broke
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cell", tuple(self.cell))
+
+    def trying_first(self, earlier: Any) -> Self:
+        """With an earlier verdict's escape, if that was a violation too."""
+        return replace(self, escape=earlier.escape) if isinstance(earlier, Verdict) else self
+
+    def naming(self, spec: str | None) -> Self:
+        """With the spec that broke named in its mode."""
+        if spec is None:
+            return self
+        mode = self.mode if "the spec" in self.mode else f"{self.mode}, and breaks the spec"
+        return replace(self, mode=mode.replace("the spec", f"the spec '{spec}'"), spec=spec)
+
+    @property
+    def key(self) -> tuple[str, tuple[int, ...]]:
+        """Two failures of one scenario are distinct when their keys differ."""
+        return self.mode, self.cell

@@ -1,0 +1,71 @@
+"""What the two engines share: a batch of worlds, held in arrays."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from jfenv.engines.kernels.observations import read_sensor
+from jfenv.engines.kernels.records import CAR, COURSE, GLIMPSE, NONE, WORLD
+from jfenv.engines.kernels.start import start
+from jfenv.engines.setup import Setup
+from jfenv.errors import InputError
+
+NEVER = 2**62  # a frame
+
+
+class Engine(ABC):
+    """Worlds in slots, each at its own frame. A slot that is done, or was never begun, stands still.
+
+    With `trace`, every frame's states are kept; with `history`, what verdicts need at every tick.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, setup: Setup, n: int, *, trace: bool = False, history: bool = False) -> None:
+        self.setup = setup
+        vehicles, ticks = len(setup.example), setup.scenario.ticks
+        self.worlds = np.zeros(n, WORLD)
+        self.worlds["done"] = True
+        self.cars = np.zeros((n, vehicles), CAR)
+        self.actions = np.zeros((n, ticks, 2 * setup.adversaries))  # the adversaries'; 0 after the horizon
+        self.states = np.empty((n, trace * (setup.last_frame + 1), vehicles, 4))  # valid up to `frame`
+        self.course = np.empty(self.states.shape[:2], COURSE)
+        self.history = np.zeros((n, history * (ticks + 1), vehicles), GLIMPSE)
+        self.seen = np.zeros((n, vehicles), GLIMPSE)
+        self._by_x = np.tile(np.arange(vehicles), (n, 1))
+        self._blank = np.zeros(1, WORLD)
+        self._blank["other"] = self._blank["meta_action"] = NONE
+        self._blank["takeover"], self._blank["stale"] = NEVER, True
+        self._blank["last_frame"] = NEVER if setup.as_stock else setup.last_frame
+
+    def reset(
+        self, slots: np.ndarray, starts: np.ndarray, seeds: np.ndarray, rows: np.ndarray | None = None
+    ) -> None:
+        """Begin episodes in these slots, from these rows of `starts` and `seeds` (by default, all)."""
+        if starts.shape[1] != self.cars.shape[1]:
+            raise InputError(f"the cast of {self.setup.scenario.name} must be the same size in every episode")
+        rows = np.arange(len(slots)) if rows is None else rows
+        trace = self.states, self.course, self.history
+        start(self._blank, self.setup.speeds, self.worlds, self.cars, *trace, slots, starts, seeds, rows)
+
+    def sense(self, slots: np.ndarray) -> None:
+        """Put what each driver sees at its present decision in `seen`."""
+        read_sensor(self.setup.rules, self.worlds, self.cars, self.seen, slots, self.setup.decision_period)
+
+    def shuffler(self, slot: int) -> np.random.Generator:
+        """For an observation that shuffles its rows: like noise, a function of the seed and the decision."""
+        world = self.worlds[slot]
+        return np.random.default_rng([world["seed"], world["frame"] // self.setup.decision_period])
+
+    @abstractmethod
+    def observe(self, slots: np.ndarray) -> Any:
+        """The policy's observations, one row a slot."""
+
+    @abstractmethod
+    def command(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        """Take the policy's actions."""
+
+    @abstractmethod
+    def advance(self, frames: int) -> None:
+        """Step every world that is not done."""

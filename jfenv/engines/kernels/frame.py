@@ -1,0 +1,123 @@
+"""Our own part of a frame, before and after highway-env's traffic step. Both engines run it."""
+
+import numpy as np
+
+from jfenv.engines.kernels.drivers import decide
+from jfenv.engines.kernels.guidance import escape, guide, obey
+from jfenv.engines.kernels.lanes import nearest_in_road
+from jfenv.engines.kernels.models import limit_acceleration
+from jfenv.engines.kernels.point_mass import coast, step_point_mass
+from jfenv.engines.kernels.records import (
+    BY_GUIDANCE,
+    BY_POLICY,
+    NONE,
+    POINT_MASS,
+    POLICY_DRIVER,
+    TRAFFIC,
+    Record,
+)
+from jfenv.engines.kernels.sensor import glimpse, sense
+from jfenv.jit import inner, routine
+
+SPAWN_CLEARANCE = 15.0  # m
+SINK_LENGTH = 20.0  # m
+ABSENT = (np.nan, np.nan, np.nan, np.nan)
+
+
+@routine
+def exchange_traffic(lanes: np.ndarray, world: Record, cars: np.ndarray, second: float) -> None:
+    """Once a second, traffic at the end of a sink leaves, and traffic that is due enters if there is room."""
+    for car in cars:
+        lane = lanes[car.lane]
+        if car.present and car.role == TRAFFIC and lane.sink and car.s >= lane.length - SINK_LENGTH:
+            car.present, world.stale = False, True
+    for car in cars:
+        if car.enters == second:
+            room = True
+            for other in cars:
+                room &= (
+                    not other.present or (other.x - car.x) ** 2 + (other.y - car.y) ** 2 >= SPAWN_CLEARANCE**2
+                )
+            car.present, world.stale = room, True
+
+
+@routine
+def begin(
+    rules: Record,
+    lanes: np.ndarray,
+    legs: np.ndarray,
+    world: Record,
+    cars: np.ndarray,
+    actions: np.ndarray,
+    seen: np.ndarray,
+    tick: int,
+) -> None:
+    """Adversaries, built-in drivers and escapes choose their steering and acceleration.
+
+    `tick` is the number of the tick that starts with this frame, if one does.
+    """
+    driver = cars[0]
+    escaping = world.frame >= world.takeover
+    if tick != NONE:
+        if rules.spawns and world.frame > 0 and world.frame % rules.hz == 0:
+            exchange_traffic(lanes, world, cars, world.frame / rules.hz)
+        for k in range(rules.adversaries):
+            if tick < len(actions):
+                obey(cars[1 + k], actions[tick, 2 * k], actions[tick, 2 * k + 1])
+            else:
+                obey(cars[1 + k], 0.0, 0.0)
+        if rules.driver != POLICY_DRIVER and not escaping:
+            sense(rules, world, cars, seen, tick)
+            decide(rules.driver, lanes, legs, world, driver, seen)
+        if rules.radius < np.inf:
+            for car in cars:
+                far = (car.x - driver.x) ** 2 + (car.y - driver.y) ** 2 > rules.radius**2
+                car.coasting = far and car.role == TRAFFIC
+    if escaping:
+        escape(lanes, world, driver, rules.dt)
+    if driver.control == BY_POLICY:  # it steers itself, so its target only follows where it goes
+        driver.target = nearest_in_road(lanes, lanes[driver.target].first, driver.x, driver.y)
+        driver.target_speed = driver.speed
+    for i in range(1 + rules.adversaries):
+        if cars[i].present and cars[i].control == BY_GUIDANCE:
+            guide(lanes, legs, cars[i], rules.dt)
+    for car in cars:
+        car.last_x, car.last_y = car.x, car.y
+
+
+@inner
+def moves_our_way(car: Record) -> bool:
+    return car.coasting or car.model == POINT_MASS
+
+
+@inner
+def move_our_way(lanes: np.ndarray, car: Record, dt: float) -> None:
+    if car.coasting:
+        coast(lanes[car.target], car, dt)
+    else:
+        limit_acceleration(car, dt)
+        step_point_mass(lanes[car.target], car, dt)
+
+
+@routine
+def record(frame: int, cars: np.ndarray, states: np.ndarray, course: np.ndarray) -> None:
+    """Write a frame of the trace, if it is being kept."""
+    if frame < len(states):
+        for i in range(len(cars)):
+            car = cars[i]
+            x, y, heading, speed = (car.x, car.y, car.heading, car.speed) if car.present else ABSENT
+            states[frame, i, 0], states[frame, i, 1], states[frame, i, 2] = x, y, heading
+            states[frame, i, 3] = speed
+        course[frame].lane, course[frame].target, course[frame].leg = (
+            cars[0].lane,
+            cars[0].target,
+            cars[0].leg,
+        )
+
+
+@routine
+def remember(tick: int, cars: np.ndarray, history: np.ndarray) -> None:
+    """Write a tick of the history that verdicts read, if it is being kept."""
+    if tick < len(history):
+        for i in range(len(cars)):
+            glimpse(cars[i], history[tick, i])

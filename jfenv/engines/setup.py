@@ -1,0 +1,217 @@
+"""A scenario at one fidelity with one kind of driver: the constants and the starts that engines need."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jfenv.core import Episodes
+from jfenv.core.draws import ROUTE, Draws
+from jfenv.core.user_code import describe
+from jfenv.engines import limits
+from jfenv.engines.fidelity import MODELS, Fidelity, Sensor
+from jfenv.engines.interface import DEFAULT_LANES, Interface
+from jfenv.engines.kernels import records
+from jfenv.engines.kernels.models import MAX_SPEED
+from jfenv.engines.kernels.records import CAR, NONE, RULES
+from jfenv.engines.kernels.start import place
+from jfenv.engines.roads import RoadTable, road_table
+from jfenv.errors import InputError
+from jfenv.formats.placement import Placement
+from jfenv.scenarios import Scenario
+from jfenv.scenarios.cast import Adversary, Member, Pick, Role, Traffic
+from jfenv.scenarios.manoeuvres import TICK, TICK_RATE
+from jfenv.scenarios.scenario import Params
+
+CONTROLS = {
+    Role.ADVERSARY: records.BY_GUIDANCE,
+    Role.CRUISER: records.BY_TARGETS,
+    Role.TRAFFIC: records.BY_IDM,
+    Role.OBSTACLE: records.BY_NOTHING,
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setup:
+    scenario: Scenario
+    fidelity: Fidelity  # at a valid rate
+    driver: int = records.POLICY_DRIVER  # or a built-in driver
+    interface: Interface | None = None  # a policy needs one; it also sets the lane count
+    sensor: Sensor = field(default_factory=Sensor)
+    # For `like=`: the stock env's own timers and ways of finding neighbours, in place of ours.
+    as_stock: bool = False
+    traffic_collides: bool = True
+    driver_model: str | None = None  # where it differs from the traffic's
+
+    @property
+    def lanes(self) -> int:
+        return self.scenario.lanes or (self.interface.lanes if self.interface else DEFAULT_LANES)
+
+    @cached_property
+    def table(self) -> RoadTable:
+        return road_table(self.scenario, self.lanes)
+
+    @property
+    def tick_period(self) -> int:
+        """Frames from one adversary action to the next."""
+        return self.fidelity.hz // TICK_RATE
+
+    @cached_property
+    def decision_period(self) -> int:
+        """Frames from one of the driver's decisions to the next."""
+        if self.driver != records.POLICY_DRIVER or self.interface is None:
+            return self.tick_period
+        return int(self.fidelity.hz / self.interface.rate)
+
+    @property
+    def last_frame(self) -> int:
+        return self.scenario.ticks * self.tick_period
+
+    @cached_property
+    def example(self) -> np.ndarray:
+        """The cars of one start, which tell the roles and the sizes of all."""
+        seeds = np.zeros(1, np.int64)
+        return self.starts(Episodes(self.scenario.params_for(seeds), seeds))[0]
+
+    @cached_property
+    def adversaries(self) -> int:
+        return int((self.example["role"] == Role.ADVERSARY).sum())
+
+    @cached_property
+    def speeds(self) -> np.ndarray:
+        """What meta-actions choose between."""
+        given = self.interface.config["action"].get("target_speeds") if self.interface else None
+        return np.array((20, 25, 30) if given is None else given, float)
+
+    @cached_property
+    def rules(self) -> np.ndarray:
+        fidelity, idm, hz = self.fidelity, self.scenario.idm, self.fidelity.hz
+        stock = self.interface.config if self.as_stock and self.interface else None
+        joined = bool((self.table.lanes["onward"] != NONE).any())
+        values = {
+            "dt": 1 / hz,
+            "hz": hz,
+            "tick_period": self.tick_period,
+            "position_error": fidelity.noise * self.sensor.position,
+            "speed_error": fidelity.noise * self.sensor.speed,
+            "radius": fidelity.radius or np.inf,
+            "jam_distance": idm["DISTANCE_WANTED"],
+            "comfort_acceleration": idm["COMFORT_ACC_MAX"],
+            "comfort_braking": -idm["COMFORT_ACC_MIN"],
+            # highway-env compares a sum of timesteps with 1 s, which makes the period depend on the rate.
+            "lane_change_delay": 1.0 if stock else 1 - 1e-6,
+            "yield_period": self.scenario.regulated * (hz // 2 if stock else 2 * self.tick_period),
+            "driver": self.driver,
+            "adversaries": self.adversaries,
+            "connected": joined and (stock["neighbour_vehicles_connected_lanes"] if stock else True),
+            "spawns": self.scenario.regulated or bool((self.example["enters"] > 0).any()),
+            "traffic_collides": self.traffic_collides,
+        }
+        return np.array([tuple(values[name] for name in RULES.names or ())], RULES)
+
+    def check_ranges(self) -> None:
+        """Refuse now, and not in some later episode, parameter ranges that the engines would clip."""
+        if self.scenario.strict:
+            self.staged(limits.extremes(self.scenario))
+
+    def staged(self, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+        """The episodes' starts and the adversaries' actions."""
+        cars, actions = self.starts(episodes), self.scripted(episodes)
+        if self.scenario.strict and episodes.actions is None:
+            self._guarded("script", limits.check_room, cars, actions, self.table.lanes)
+        return cars, actions
+
+    def scripted(self, episodes: Episodes) -> np.ndarray:
+        """The episodes' own actions, or else the scenario's script."""
+        if episodes.actions is not None:
+            return episodes.actions
+        return self._guarded(
+            "script", self.scenario.scripted, episodes.params, len(episodes), self.adversaries
+        )
+
+    def starts(self, episodes: Episodes) -> np.ndarray:
+        """The cars at time 0, (episodes, vehicles). No knob changes where they are."""
+        draws = Draws(episodes.seeds)
+        cast, placement = list(self._cast(episodes.params, draws)), self.scenario.placement or Placement()
+        if ends := placement.destinations:
+            chosen = Draws(episodes.seeds, ROUTE).integers(len(ends))
+            cast[0] = replace(cast[0], destination=Pick(ends, chosen))
+        cars = np.zeros((len(episodes), len(cast)), CAR)
+        cars["role"] = [member.role for member in cast]
+        cars["control"] = [CONTROLS.get(member.role, self._driver_control) for member in cast]
+        cars["half_length"] = np.where(cars["role"][0] == Role.OBSTACLE, 1.0, records.HALF_LENGTH)
+        cars["model"] = MODELS.index(self.fidelity.model)
+        cars["model"][:, 0] = MODELS.index(self.driver_model or self.fidelity.model)
+        cars["top_speed"], cars["leg"], cars["route_lane"] = MAX_SPEED, NONE, NONE
+        destinations = np.full(cars.shape, NONE)
+        for i, member in enumerate(cast):
+            self._guarded("cast", self._fill, cars[:, i], member, draws)
+            if member.destination is not None:
+                destinations[:, i] = self._guarded("cast", _picked, member.destination, self.table.node)
+        finite = np.isfinite(cars["s"] + cars["target_speed"] + cars["top_speed"] + cars["exponent"])
+        if not (finite & (cars["speed"] >= 0) & (cars["speed"] < 1000)).all():
+            raise InputError(
+                f"the cast of {self.scenario.name} has a negative speed, or a number that is not finite"
+            )
+        if self.scenario.strict:
+            self._guarded("cast", limits.check_cast, cars, self.table.lanes)
+        if placement.start is not None:
+            cars["s"] += placement.start - cars["s"][:, :1]
+        cars["present"] = cars["enters"] == 0
+        place(self.table.lanes, cars.reshape(-1))
+        routed = destinations != NONE
+        if routed.any():
+            roads = self.table.lanes["first"][cars["lane"]]
+            cars["leg"] = np.where(routed, self.table.first_leg[roads, destinations], NONE)
+            cars["route_lane"] = np.where(routed, cars["lane"] - roads, NONE)
+        return cars
+
+    @property
+    def _driver_control(self) -> int:
+        if self.driver != records.POLICY_DRIVER or self.interface is None:
+            return records.BY_GUIDANCE
+        return records.BY_POLICY if self.interface.continuous else records.BY_TARGETS
+
+    def _cast(self, params: Params, draws: Draws) -> Sequence[Member]:
+        cast = self._guarded(
+            "cast", lambda: sorted(self.scenario.cast(params, self.lanes, draws), key=lambda m: m.role)
+        )
+        if [member.role for member in cast].count(Role.DRIVER) != 1:
+            raise InputError(f"the cast of {self.scenario.name} must have exactly one Ego")
+        return cast
+
+    def _fill(self, cars: np.ndarray, member: Member, draws: Draws) -> None:
+        roads = _picked(member.road, self.table.road)
+        if np.any((np.less(member.lane, 0)) | (member.lane >= self.table.lanes["count"][roads])):
+            raise InputError("it uses a lane that its road does not have")
+        for name in ("lane", "enters") if self.scenario.strict else ():
+            value = getattr(member, name, None)
+            if value is not None and np.count_nonzero(np.abs(np.floor(value)) != value):
+                raise InputError(f"{name} must be a whole number from 0 up")
+        cars["lane"], cars["s"] = roads + member.lane, member.s
+        cars["speed"] = cars["target_speed"] = member.speed
+        if isinstance(member, Adversary):
+            cars["top_speed"] = member.top_speed
+        elif isinstance(member, Traffic):
+            cars["changes_lane"], cars["exponent"] = member.changes_lane, member.exponent
+            cars["enters"] = np.ceil(member.enters)
+            cars["timer"] = draws.uniform() if self.as_stock else draws.integers(TICK_RATE) * TICK
+            if member.target_speed is not None:
+                cars["target_speed"] = member.target_speed
+
+    def _guarded(self, part: str, call: Callable[..., Any], *arguments: Any) -> Any:
+        """A fault in a user's scenario is bad input."""
+        try:
+            return call(*arguments)
+        except InputError as error:
+            raise InputError(f"in the {part} of {self.scenario.name}, {error}") from None
+        except Exception as error:
+            raise InputError(f"the {part} of {self.scenario.name} raised {describe(error)}") from error
+
+
+def _picked(choice: Any, number: Callable[[Any], int]) -> Any:
+    if isinstance(choice, Pick):
+        return np.array([number(option) for option in choice.options])[choice.index]
+    return number(choice)

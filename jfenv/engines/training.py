@@ -1,0 +1,89 @@
+"""Testing a driver as it was trained: which scenarios it gets, and where it starts and goes in them."""
+
+from dataclasses import replace
+
+from jfenv.engines.interface import Interface
+from jfenv.errors import InputError
+from jfenv.formats.placement import Placement
+from jfenv.scenarios import Scenario
+from jfenv.scenarios.stock import env_class, straight
+
+# The scenario that has the road of each of highway-env's classes, and so of their subclasses.
+ROADS = {
+    "ExitEnv": "exit",
+    "HighwayEnv": "highway",
+    "MergeEnv": "merge",
+    "TwoWayEnv": "two-way",
+    "UTurnEnv": "u-turn",
+    "RoundaboutEnv": "roundabout",
+    "IntersectionEnv": "intersection",
+    "RacetrackEnv": "racetrack",
+}
+EXITS = ("o1", "o2", "o3")  # of the intersection: left, straight on and right
+FURTHEST_START = 9000.0  # m, on a road of 10 km
+
+
+def road_of(env_id: str) -> str | None:
+    return next((ROADS[kind.__name__] for kind in env_class(env_id).__mro__ if kind.__name__ in ROADS), None)
+
+
+def road_scenario(interface: Interface) -> str | None:
+    """The scenario on the road of a driver's env, or None for the straight road, which several have."""
+    road = road_of(interface.env_id)
+    if road is None and interface.start is None:
+        raise InputError(f"no built-in scenario has the road of {interface.env_id}: name one with --scenario")
+    return None if road == "highway" else road
+
+
+def fitted(scenario: Scenario, interface: Interface | None, *, policy: bool) -> Scenario:
+    """A scenario for a driver from this env. Only a policy sees where it is, so only it is moved."""
+    if scenario.placement is not None:
+        return scenario
+    if interface is None:
+        return placed(scenario, Placement())
+    if policy:
+        refuse_reversing(interface)
+    placement, own_road = Placement(), road_of(interface.env_id) == road_of(scenario.stock)
+    if scenario.adapts:
+        placement = Placement(
+            start=_start(interface) if policy and scenario.road is straight else None,
+            destinations=_destinations(interface) if own_road else (),
+            lanes=interface.lanes if own_road and scenario.lanes else None,
+        )
+    for name, value in scenario.stock_start.items() if policy and own_road else ():
+        if not any(name in constraint for constraint in scenario.constraints):
+            low, high = scenario.parameters[name][:2]
+            accepts = {**scenario.accepts, name: (min(low, value), max(high, value))}
+            scenario = replace(scenario.with_parameters({name: value}), accepts=accepts)
+    return placed(scenario, placement)
+
+
+def placed(scenario: Scenario, placement: Placement) -> Scenario:
+    return replace(scenario, placement=placement, lanes=placement.lanes or scenario.lanes)
+
+
+def _start(interface: Interface) -> float | None:
+    if interface.start is not None and not 0 <= interface.start <= FURTHEST_START:
+        raise InputError(
+            f"{interface.env_id} starts its car at {interface.start:g} m, and a scenario can start from 0 to "
+            f"{FURTHEST_START:g} m: check ego_spacing"
+        )
+    return interface.start
+
+
+def _destinations(interface: Interface) -> tuple[str, ...]:
+    if road_of(interface.env_id) != "intersection":
+        return ()
+    destination = interface.config["destination"]
+    if destination and destination not in EXITS:
+        raise InputError(f"the env config's destination must be o1, o2, o3 or null, not {destination!r}")
+    return (destination,) if destination else EXITS
+
+
+def refuse_reversing(interface: Interface) -> None:
+    key = "speed_range" if interface.continuous else "target_speeds"
+    if (lowest := min(interface.config["action"].get(key) or [0])) < 0:
+        raise InputError(
+            f"the action's {key} goes down to {lowest:g} m/s, but no car reverses in jfenv: the least is 0. "
+            "jfenv.with_fidelity keeps highway-env's reversing"
+        )

@@ -1,0 +1,78 @@
+"""The record of what was simulated, from which a simulator can be made again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, FiniteFloat
+
+from jfenv import stl
+from jfenv.core import Simulator
+from jfenv.core.record import Record
+from jfenv.formats.placement import Placement
+
+
+class DriverRecord(Record):
+    """Which driver was tested, and how it was read."""
+
+    name: str
+    digest: str  # a built-in driver's is its name
+    source: str | None = None  # a built-in name, a path or file.py:name; None for an object in Python
+    trained_on: str | None = None
+    env_config: dict[str, Any] | None = None
+    normalization: str | None = None
+
+    @property
+    def built_in(self) -> bool:
+        return self.digest == self.name
+
+
+class Task(Record):
+    """A black box has a spec, parameters and a reference, and nothing else."""
+
+    spec: str | dict[str, str]  # several are by name
+    parameters: dict[str, tuple[FiniteFloat, FiniteFloat]]  # the ranges that were searched
+    constraints: list[str] = []
+    reference: dict[str, Any]  # the fidelity that failures are confirmed at
+    units: dict[str, str] = {}
+    meanings: dict[str, str] = {}
+    summary: str = ""
+    source: str | None = None  # of the scenario: a built-in name or file.py:name; None for an object
+    engine: str | None = None  # that searched
+    driver: DriverRecord | None = None
+    sensor: tuple[FiniteFloat, FiniteFloat] | None = None  # its errors at noise=1, in m and m/s
+    # Files of 0.1.0 have neither of these.
+    placement: Placement | None = None
+    kind: str = Field(default_factory=lambda saved: "driving" if saved.get("driver") else "black-box")
+
+    @classmethod
+    def of(cls, simulator: Simulator, **fields: Any) -> Self:
+        return cls.model_validate({"parameters": simulator.space, "reference": simulator.reference, **fields})
+
+    @property
+    def spec_text(self) -> str:
+        return stl.parse(self.spec).text
+
+    def placement_for(self, env_id: str | None, own: Placement) -> Placement:
+        """Where to play its failures again for a driver from `env_id`, which would by itself get `own`."""
+        saved, found = self.placement or Placement(), self.driver
+        saw_its_start = found and not found.built_in and found.trained_on == env_id
+        return saved if saw_its_start else replace(saved, start=own.start)
+
+    def changes(self, loaded: "Task") -> list[str]:
+        """What a user must know before trusting that a replay is of the same thing."""
+        before, now = self.driver, loaded.driver
+        if before is None or now is None or before.digest == now.digest:
+            return []
+        return [
+            f"the driver's hash differs: this is {now.name} ({now.digest[:12]}), "
+            f"and the failure was found with {before.name} ({before.digest[:12]})"
+        ]
+
+
+class Loaded(NamedTuple):
+    """A simulator, its record, and what was read or assumed in making it."""
+
+    simulator: Simulator
+    task: Task
+    notes: Sequence[str] = ()

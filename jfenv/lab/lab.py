@@ -1,0 +1,259 @@
+"""Every episode of a study is run, charged and recorded here."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from jfenv.core import Episodes, Evaluator, Knobs, Outcomes, Simulator, Status, threads
+from jfenv.core.rollouts import Actor, Experience, Rollouts
+from jfenv.core.settings import Settings
+from jfenv.errors import InputError, RunError
+from jfenv.formats.episode_table import EpisodeTable, Rows
+from jfenv.formats.result import EpisodeError
+from jfenv.formats.task import Loaded
+from jfenv.lab import shares
+from jfenv.lab.journal import Journal
+from jfenv.lab.workers import Job, Parcel, Workers, cores
+
+# What is being done, the share of it that is done, and the number of distinct failures.
+Progress = Callable[[str, float, int], None]
+
+SHARD = 64  # quick episodes in one task
+AMPLE = 15.0  # an allowance that covers all the escapes of one episode
+MOST_HELPERS = 4  # processes that make counterexamples while quick episodes run on threads
+LISTED_ERRORS = 20
+HOPELESS = 100  # errors and nothing else, after which a study stops
+
+
+def affordable(allowance: float, price: float = 1.0) -> int:
+    """How many episodes an allowance covers."""
+    return max(math.floor(allowance / price + 1e-9), 0)
+
+
+@dataclass
+class Batch:
+    """Episodes that have been paid for, with all that is known of them so far."""
+
+    simulator: Simulator
+    fidelity: Knobs
+    episodes: Episodes
+    outcomes: Outcomes
+    logged: Rows
+    experience: Experience | None = None
+
+
+class Lab:
+    """Costs are in reference simulations. Answers come from the journal, or else from the workers.
+
+    `loaded` has each scenario against the first driver, then each against the next, and so on.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        loaded: Sequence[Loaded],
+        progress: Progress | None = None,
+        multiple: float = 1,
+    ) -> None:
+        self.settings, self.loaded, self.progress = settings, list(loaded), progress or (lambda *_: None)
+        self.simulators = [each.simulator for each in loaded]
+        self.tasks = {each.simulator.name: each.task for each in loaded}
+        self.quick = all(simulator.batched for simulator in self.simulators)
+        scenarios = max(len(self.tasks), shares.FEWEST_SCENARIOS)
+        usual = shares.QUICK_BUDGET * scenarios if self.quick else shares.SLOW_BUDGET
+        self.budget = multiple * (settings.budget or usual)
+        self.costs: dict[str, float] = defaultdict(float)  # by purpose
+        self.table = EpisodeTable()
+        self.errors: list[EpisodeError] = []  # the first few
+        self.error_count = 0
+        self._held = 0.0
+        self._workers = Workers()
+        self._journal: Journal | None = None
+        self._parcel: Callable[..., Parcel] = cache(Parcel)
+
+    def but(self, loaded: Sequence[Loaded] | None = None, multiple: float = 1, **changes: Any) -> "Lab":
+        """A fresh Lab on the same workers, with other simulators, settings or a multiple of the budget."""
+        lab = Lab(self.settings.but(**changes), loaded or self.loaded, self.progress, multiple)
+        lab._workers = self._workers
+        return lab
+
+    def for_each_driver(self, **changes: Any) -> list["Lab"]:
+        size = len(self.tasks)
+        return [
+            self.but(self.loaded[place * size : (place + 1) * size], driver=(driver,), **changes)
+            for place, driver in enumerate(self.settings.driver)
+        ]
+
+    @contextmanager
+    def working(self, journal: Journal | None = None) -> Iterator[None]:
+        """Start the workers that the study is worth, and hold threads to its cores."""
+        jobs, scheduler, count = self.settings.jobs, self.settings.scheduler, cores(self.settings.jobs)
+        user_code = any(simulator.runs_user_code for simulator in self.simulators)
+        on_the_side = self.quick and not (user_code and jobs) and not scheduler
+        if on_the_side:
+            processes = max(min(count - 1, self.settings.counterexamples - 2, MOST_HELPERS), 0)
+        else:
+            processes = 0 if scheduler else self.processes()
+        if processes or scheduler:
+            try:
+                Parcel(self.simulators).pack()
+            except InputError:
+                if jobs is not None or scheduler:
+                    raise
+                processes = 0  # a live driver that cannot leave this process
+        with threads.limit(count), Workers(processes, scheduler, on_the_side) as self._workers:
+            self._journal = journal
+            self._workers.warm(self._parcel(self.simulators[0]))
+            yield
+
+    def processes(self, most: float = math.inf) -> int:
+        """How many to share slow work between; 0 keeps it here."""
+        stays = self.settings.jobs is None and not self.simulators[0].portable
+        count = int(min(cores(self.settings.jobs), most))
+        return 0 if stays or count == 1 else count
+
+    def seed_for(self, purpose: str, simulator: Simulator) -> int:
+        """Each purpose and scenario has a stream of its own."""
+        name = f"{purpose} {simulator.name}".encode()
+        return int(np.random.SeedSequence([self.settings.seed, *name]).generate_state(1)[0] >> 1)
+
+    # The budget
+
+    @property
+    def spent(self) -> float:
+        return sum(self.costs.values())
+
+    @property
+    def total(self) -> float:
+        """What was spent, without the rounding errors of its sum."""
+        return self.budget if math.isclose(self.spent, self.budget, abs_tol=1e-6) else round(self.spent, 6)
+
+    @property
+    def left(self) -> float:
+        return max(self.budget - self.spent, 0.0)
+
+    @property
+    def unheld(self) -> float:
+        return self.left - self._held
+
+    @contextmanager
+    def holding(self, amount: float) -> Iterator[None]:
+        """Keep some of the budget back, for a later phase."""
+        before, self._held = self._held, self._held + amount
+        try:
+            yield
+        finally:
+            self._held = before
+
+    def charge(self, purpose: str, cost: float) -> None:
+        if cost:
+            self.costs[purpose] += float(cost)
+
+    # Simulating. An outcome depends on its episode alone, so splitting a batch changes nothing.
+
+    def simulate(
+        self,
+        simulator: Simulator,
+        purpose: str,
+        episodes: Episodes,
+        fidelity: Knobs,
+        paths: bool = False,
+        actor: Actor | None = None,
+    ) -> Batch:
+        """Run episodes, with `actor` as their adversary if there is one."""
+        # The paths and the ticks of quick episodes take longer to write down than to simulate again.
+        bulky = simulator.batched and (paths or (actor is not None and not simulator.runs_user_code))
+        journal, size = None if bulky else self._journal, max(len(episodes), 1)
+        if self._workers.elsewhere or (journal and not simulator.batched):
+            size = SHARD if simulator.batched else 1
+        shards = [slice(at, at + size) for at in range(0, max(len(episodes), 1), size)]
+        calls = [
+            (episodes[rows], dict(fidelity), paths, *([actor[rows]] if actor else ())) for rows in shards
+        ]
+        answers = self._answers(simulator, "play" if actor else "simulate", calls, journal)
+        played = Rollouts.join(answers) if actor else (episodes, Outcomes.join(answers), None)
+        return self.record(simulator, purpose, fidelity, *played)
+
+    def evaluator(self, simulator: Simulator, purpose: str) -> Evaluator:
+        """For a method that runs episodes by itself, such as the tuner."""
+        return lambda episodes, fidelity, paths=False: (
+            self.simulate(simulator, purpose, episodes, fidelity, paths).outcomes
+        )
+
+    def record(
+        self,
+        simulator: Simulator,
+        purpose: str,
+        fidelity: Knobs,
+        episodes: Episodes,
+        outcomes: Outcomes,
+        experience: Experience | None = None,
+    ) -> Batch:
+        """Pay for a batch that has just run."""
+        logged = self.table.append(simulator.name, purpose, fidelity, episodes, outcomes)
+        self.charge(purpose, outcomes.cost.sum())
+        broken = np.flatnonzero(outcomes.status == Status.ERROR)
+        self.error_count += len(broken)
+        for row in broken[: LISTED_ERRORS - len(self.errors)]:
+            inputs: Any = {
+                "params": episodes.row(row),
+                "fidelity": fidelity,
+                "seed": int(episodes.seeds[row]),
+            }
+            self.errors.append(EpisodeError(message=outcomes.verdicts[row], **inputs))
+        if self.error_count >= HOPELESS:
+            self.require_a_result()
+        return Batch(simulator, fidelity, episodes, outcomes, logged, experience)
+
+    def judge(self, batch: Batch, rows: np.ndarray, allowance: float) -> None:
+        """Try the escapes of some suspect rows."""
+        episodes, before = batch.episodes[rows], replace(batch.outcomes[rows], paths=None)
+        calls = [(episodes, before, dict(batch.fidelity), allowance)]
+        if not batch.simulator.batched and allowance >= len(rows) * AMPLE:
+            calls = [(episodes[row], before[row], dict(batch.fidelity), AMPLE) for row in range(len(rows))]
+        after = Outcomes.join(self._answers(batch.simulator, "judge", calls, self._journal))
+        self.charge("escapes", after.cost.sum() - before.cost.sum())
+        batch.outcomes = batch.outcomes.revised(rows, after)
+        batch.logged.revise(rows, after)
+
+    def later(self, function: Callable[..., Any], simulator: Simulator, *arguments: Any, here: bool) -> Job:
+        """Start `function(simulator, *arguments)`, on a worker once one is free, or else `here`."""
+        parcel, key = self._parcel(simulator), Journal.key(simulator.name, function.__name__, *arguments)
+        known = self._journal.get(key) if self._journal else None
+        if known is not None:
+            return Job(lambda: known)
+        future = None if here else self._workers.later(function, parcel, *arguments)
+        keep = partial(self._journal.put, key) if self._journal else None
+        return Job(partial(function, simulator, *arguments), future, keep)
+
+    def require_a_result(self) -> None:
+        """A simulator that has never answered has shown nothing, least of all that it passes."""
+        if self.error_count and self.error_count == self.table.sizes.total():
+            first = self.errors[0]
+            raise RunError(
+                f"all {self.error_count} calls of the black box failed; the first, with "
+                f"params={first.params} and seed={first.seed}: {first.message}"
+            )
+
+    def _answers(
+        self, simulator: Simulator, method: str, calls: list[Any], journal: Journal | None
+    ) -> list[Any]:
+        keys = [Journal.key(simulator.name, method, *call) if journal else b"" for call in calls]
+        answers = [journal.get(key) if journal else None for key in keys]
+        missing = [index for index, answer in enumerate(answers) if answer is None]
+        fresh = self._workers.map(_call, self._parcel(simulator), [(method, *calls[at]) for at in missing])
+        for index, answer in zip(missing, fresh, strict=True):
+            answers[index] = answer
+            if journal:
+                journal.put(keys[index], answer)
+        return answers
+
+
+def _call(simulator: Simulator, method: str, *arguments: Any) -> Any:
+    return getattr(simulator, method)(*arguments)

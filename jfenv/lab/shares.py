@@ -1,0 +1,33 @@
+"""How a budget is divided. A share is a fraction of it, and a limit is in reference simulations."""
+
+# With no budget given
+QUICK_BUDGET, FEWEST_SCENARIOS = 1000.0, 3  # a scenario; a study of fewer still gets that many
+SLOW_BUDGET = 300.0
+TUNE_MULTIPLE = 10  # for `tune` where episodes are quick, since a recall needs many random failures
+PATIENCE = 400.0  # without a new failure, at the least, before a search stops by itself
+
+# Every run
+CHECKING = 0.05  # the driver, beforehand
+UNIFORM, FEWEST_UNIFORM, MOST_UNIFORM = 0.05, 30, 2000  # the failure rate; its episodes a scenario
+UNIFORM_PRICE = 1.5  # what is kept back for such an episode and its escapes
+SIMPLIFYING, MOST_SIMPLIFYING = 0.085, 30.0  # the counterexamples; the limit is for each
+SCOUTING = 0.25  # what the search at the reference plans for, of the cheap search's budget
+
+# The joint loop. Each limit is what a scenario needs, however large the budget is.
+SCORING, MOST_SCORED = 0.2, 120  # the evaluation set, at the reference and at each fidelity tried
+ROUNDS, MOST_ROUNDS = 0.25, 480  # the search during tuning
+TOPPING_UP = 0.06  # more failures for the evaluation set
+VALIDATING, MOST_VALIDATING = 0.1, 150
+VALIDATION_EXTRA = 0.15  # what is kept back for a random episode's escapes, and its replay under fresh noise
+
+# The outer loop alone. Validation gets the rest.
+FINDING, TUNING, MOST_TUNING = 0.2, 0.25, 0.35
+RELATIVE = 0.1  # validation on a scenario that was not tuned on
+PROBE_SEARCH = 0.5  # of an allowance for finding failures, before their neighbours may be tried
+
+# Comparisons
+COMPARE_FINDING, COMPARE_DRAWING = 0.25, 0.6  # fidelities: episodes near failure, and random ones
+COMPARE_RANDOM, COMPARE_SEARCH = 0.4, 0.35  # each driver's; the rest replays the other's failures
+
+# The analysis
+RESEARCH, RETUNE, LIPSCHITZ, SWEEP, SURVIVAL = 0.2, 0.3, 0.15, 0.2, 0.15

@@ -1,0 +1,197 @@
+"""Results in a few plain lines."""
+
+import shlex
+from collections.abc import Iterable
+
+from jfenv.core import Knobs, label
+from jfenv.core.rate import Rate
+from jfenv.core.text import columns, counted
+from jfenv.formats.result import PRESET, REPORT, Result
+from jfenv.simulators.kind import kind_named
+from jfenv.tuning.analysis.results import Analysis
+from jfenv.tuning.choice import recalls
+from jfenv.tuning.results import Comparison
+
+
+def headline(result: Result) -> str:
+    kind = kind_named(result.kind)
+    who = kind.who(next(iter(result.scenarios.values())).task)
+    effort = f"in {counted(result.simulations, 'simulation')}" if result.state == "finished" else "so far"
+    if result.distinct_failures:
+        noun = "distinct violation" if result.settings.get("count") == "all" else "distinct failure"
+        return f"{who} {kind.finding(result, counted(result.distinct_failures, noun), effort)}."
+    return (
+        f"{who}: no verdict, as {result.inconclusive}."
+        if result.inconclusive
+        else f"{who}: no failure found {effort}."
+    )
+
+
+def summarize(result: Result) -> list[str]:
+    """What was found, how far to trust it, what it cost, and what to look at next."""
+    lines = [] if result.state == "finished" else [f"This run is not finished ({result.state}). So far:"]
+    if result.command == "tune":
+        lines += _trials(result)
+    else:
+        table = kind_named(result.kind).table(result)
+        lines += [headline(result), *[""] * bool(table), *table]
+    facts = [*_search(result), *_fidelity(result)]
+    spent = f"{result.cost:,.0f} of {result.budget:,.0f} reference simulations"
+    spent = f"at least {spent}" if result.state == "running" else spent
+    facts.append(["Cost", f"{spent}, for {counted(result.simulations, 'episode')} in {result.seconds:.0f} s"])
+    return [*lines, "", *columns([*facts, *_next(result)], indent="")]
+
+
+def _named(result: Result, fidelity: Knobs) -> str:
+    return kind_named(result.kind).in_words(fidelity)
+
+
+def _trials(result: Result) -> list[str]:
+    if result.tuning is None:
+        return []
+    rows = [["the best for their cost", "cost", "loss", "searched failures shown", "its own confirmed"]]
+    for trial in (result.tuning.trials[index] for index in result.tuning.pareto):
+        figures = f"{trial.cost:.3f}", f"{trial.loss:.3g}", _share(trial.recall), _share(trial.precision)
+        rows.append([_named(result, trial.fidelity), *figures])
+    return [result.tuning.recommendation.reason, "", *columns(rows, right=(1, 2, 3, 4))]
+
+
+def _search(result: Result) -> list[list[str]]:
+    rate = result.uniform
+    lines = [f"{_share(rate)} random episodes fail{_interval(rate)}"] * bool(rate.total) + rate.left_out
+    facts = [["" if index else "Without search", line] for index, line in enumerate(lines)]
+    clean = [name for name, scenario in result.scenarios.items() if not scenario.distinct_failures]
+    if result.command != "tune":
+        for name in clean if len(result.scenarios) > 1 or not result.distinct_failures else ():
+            scenario = result.scenarios[name]
+            nearest = scenario.lowest_robustness
+            margin = "" if nearest is None else f"; lowest robustness {nearest:.3g}"
+            facts.append(["None found", f"{name}, in {counted(scenario.simulations, 'simulation')}{margin}"])
+        for index, (reason, number) in enumerate(result.rejected.items()):
+            facts.append(["" if index else "Not counted", f"{counted(number, 'violation')}: {reason}"])
+    return facts
+
+
+def _fidelity(result: Result) -> list[list[str]]:
+    if not result.fidelity:
+        return []
+    price = (
+        "the reference"
+        if result.fidelity_cost == 1
+        else f"{result.fidelity_cost:.0%} of the reference's cost"
+    )
+    facts = [
+        ["Tuned fidelity" if result.tuning else "Fidelity", f"{_named(result, result.fidelity)} ({price})"]
+    ]
+    facts += [["", f"for {name}: {_named(result, own)}"] for name, own in result.fidelities.items()]
+    checks = result.tuning.validation if result.tuning else []
+    for unseen in (False, True):
+        for fidelity, names, recall in recalls(
+            [check for check in checks if check.unseen_scenario == unseen]
+        ):
+            if recall.total:
+                where = ", ".join(names) + ", which tuning did not see" * unseen
+                shows = f"shows {_share(recall)} reference failures{_interval(recall)}"
+                facts.append(["Recall", f"{_named(result, fidelity)} {shows}"])
+                facts.append(["", f"in random episodes of {where}"])
+    return facts
+
+
+def _next(result: Result) -> list[list[str]]:
+    if result.folder is None:
+        return []
+    if result.state != "finished":
+        return [["Go on", f"repeat the command with --out {shlex.quote(str(result.folder))} --resume"]]
+    facts = [["Report", str(result.folder / REPORT)]]
+    if result.command == "tune":
+        facts.append(["Use it", f"jfenv falsify --fidelity {shlex.quote(str(result.folder / PRESET))}"])
+    for case in result.counterexamples[:1]:
+        facts.append(["Replay", shlex.join(case.replay_command(result.folder))])
+    return facts
+
+
+def summarize_comparison(comparison: Comparison) -> list[str]:
+    def share(rate: Rate) -> str:
+        return "-" if rate.value is None else f"{rate.value:.0%} ({rate.low:.0%}-{rate.high:.0%})"
+
+    rows = [["fidelity", "cost", "median error, m²", "recall", "precision", "searched failures shown"]]
+    rows += [
+        [
+            r.name,
+            f"{r.cost:.3f}",
+            f"{r.median_mse:.3g}",
+            share(r.recall),
+            share(r.precision),
+            _share(r.searched),
+        ]
+        for r in comparison.rows
+    ]
+    return [
+        *columns(rows, right=(1, 2, 3, 4, 5)),
+        "",
+        f"Random episodes gave {counted(comparison.rows[0].recall.total, 'failure')} at the reference. "
+        "Recall is the share that a fidelity shows.",
+        "Precision is the share of its own that the reference confirms. Brackets give 95% intervals.",
+        f"Under fresh sensor noise, the reference's own recall is {share(comparison.reference_recall)}.",
+        "The error and the last column are on failures and near misses that a search found.",
+    ]
+
+
+def summarize_analysis(analysis: Analysis) -> list[str]:
+    def row(title: str, values: Iterable[float | None]) -> list[str]:
+        return [title, *("-" if value is None else f"{value:.3g}" for value in values)]
+
+    names, constants, inner = (
+        list(analysis.lipschitz),
+        analysis.lipschitz.values(),
+        analysis.convergence.inner,
+    )
+    table = [
+        ["", *names],
+        row("1  Lipschitz constant of robustness, at least", (c.robustness.constant for c in constants)),
+        row("   and of the loss, at least", (c.loss.constant for c in constants)),
+        ["2  The search converged", *("yes" if n in inner and inner[n].converged else "no" for n in names)],
+        row("3  The constant C, at least", (c.constant for c in analysis.fidelity_constant.values())),
+    ]
+    for place, knobs in enumerate(zip(*analysis.sensitivity.values(), strict=True)):
+        title = f"{' ' if place else 4}  Sensitivity to {knobs[0].knob}, per {knobs[0].unit}"
+        table.append(row(title, (knob.slope for knob in knobs)))
+    size, regret = analysis.sample_size, analysis.regret
+    lines = [
+        f"The paper's theorems, measured at {label(analysis.fidelity) or 'the only fidelity'}:",
+        "",
+        *columns(table, right=range(1, len(names) + 1), indent=""),
+        f"5  For epsilon {size.epsilon:g} and delta {size.delta:g}, n = {size.n:,} and "
+        f"N = n·K1·K2 = {size.total:,} episodes; the search ran {size.spent:,}.",
+    ]
+    if regret is None:
+        lines.append("6  There is no regret to measure: this run did not tune.")
+    else:
+        growth = f", growing as T^{regret.exponent:.2f}" if regret.exponent is not None else ""
+        rounds = counted(len(regret.cumulative), "round")
+        lines.append(f"6  Regret after {rounds} is {regret.cumulative[-1]:.3g}{growth}.")
+    return [*lines, "", *_stability(analysis)]
+
+
+def _stability(analysis: Analysis) -> list[str]:
+    facts: list[list[str]] = []
+    for name, found in analysis.stability.distinct_failures.items() if analysis.stability else ():
+        counts = ", ".join(map(str, found))
+        facts.append(
+            ["" if facts else "Other seeds", f"short searches of {name} find {counts} distinct failures"]
+        )
+    for title, name in (("Fresh noise", "fresh_noise"), ("Small changes", "small_changes")):
+        rates = [getattr(survival, name) for survival in analysis.survival]
+        if (pooled := Rate.of(sum(r.hits for r in rates), sum(r.total for r in rates))).total:
+            facts.append(
+                [title, f"{_share(pooled)} replays of counterexamples still fail{_interval(pooled)}"]
+            )
+    return columns(facts, indent="")
+
+
+def _share(rate: Rate) -> str:
+    return f"{rate.hits:,} of {rate.total:,}"
+
+
+def _interval(rate: Rate) -> str:
+    return f" (95% interval {rate.low:.1%} to {rate.high:.1%})"

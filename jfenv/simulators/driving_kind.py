@@ -1,0 +1,182 @@
+"""Driving scenarios in a study. The engines are imported only when one is loaded."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from jfenv import stl
+from jfenv.core import Knobs
+from jfenv.core.settings import Settings, described
+from jfenv.core.text import columns, counted
+from jfenv.engines.fidelity import Fidelity, Sensor
+from jfenv.errors import InputError, unknown
+from jfenv.formats.placement import Placement
+from jfenv.formats.result import Result
+from jfenv.formats.task import DriverRecord, Loaded, Task
+from jfenv.scenarios.scenario import Scenario
+from jfenv.simulators.kind import MOST_ROWS, Kind, Moved, ranges_for, source_of, without_code
+
+STRAIGHT_ROAD = ("cut-in", "cut-out", "lead-brake")
+MOST_COLUMNS = 4  # of scenarios, in a summary's table
+
+
+def default_scenarios(settings: Settings) -> tuple[str, ...]:
+    """Those on the road that the driver was trained on."""
+    from jfenv.engines.interface import load_interface
+    from jfenv.engines.training import road_scenario
+
+    own = settings.trained_on and road_scenario(load_interface(settings.trained_on, settings.env_config))
+    return (own,) if own else STRAIGHT_ROAD
+
+
+class Driving(Kind):
+    subject = Scenario
+    options = ("driver", "trained_on", "env_config", "normalization", "constraints", "engine", "adversary")
+    authority: ClassVar = {"engine": "highway-env"}
+    noun, page = "driver", "driving.html"
+
+    def load(self, subjects: list[Scenario], settings: Settings, saved: Task | None) -> list[Loaded]:
+        from jfenv.drivers.load import load_driver
+
+        limits = zip(
+            subjects, ranges_for(settings.parameters, subjects), _constraints(settings, subjects), strict=True
+        )
+        scenarios = [subject.with_parameters(ranges).constrained(texts) for subject, ranges, texts in limits]
+        drivers = [
+            load_driver(d, settings.trained_on, settings.env_config, settings.normalization)
+            for d in settings.driver
+        ]
+        for driver in drivers if len(drivers) > 1 else ():
+            # A policy's start can fix a parameter, and drivers that are compared need the same cases.
+            scenarios = [
+                s.with_parameters(driver.fitted(s).parameters) if driver.fitted(s).accepts else s
+                for s in scenarios
+            ]
+        pairs = zip(settings.driver, drivers, strict=True)
+        return [
+            each for source, driver in pairs for each in _against(source, driver, scenarios, settings, saved)
+        ]
+
+    def saved_options(self, task: Task, given: Mapping[str, Any], moved: Moved) -> dict[str, Any]:
+        assert task.driver
+        options: dict[str, Any] = dict(
+            zip(("position_error", "speed_error"), task.sensor or (), strict=False)
+        )
+        if "trained_on" not in given:
+            options |= {"trained_on": task.driver.trained_on, "env_config": task.driver.env_config}
+        if "driver" not in given:
+            options["driver"] = _found(without_code("driver", task.driver.source, task.driver.name), *moved)
+        same = "driver" not in given or source_of(given["driver"], True) == task.driver.source
+        if "normalization" not in given and same and task.driver.normalization:
+            options["normalization"] = _found(task.driver.normalization, *moved)
+        return options | {"constraints": task.constraints}
+
+    def fidelity(self, knobs: Knobs) -> Fidelity:
+        return Fidelity(**knobs)
+
+    def in_words(self, knobs: Knobs) -> str:
+        return str(Fidelity(**knobs))
+
+    def who(self, task: Task) -> str:
+        assert task.driver
+        return task.driver.name
+
+    def finding(self, result: Result, found: str, effort: str) -> str:
+        ways = counted(len({mode.mode for mode in result.modes}), "way")
+        return f"fails in {ways}: {found}, confirmed at the reference fidelity"
+
+    def table(self, result: Result) -> list[str]:
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        names = list(result.scenarios) if len(result.scenarios) <= MOST_COLUMNS else ["all scenarios"]
+        for mode in result.modes:
+            found[mode.mode][mode.scenario if mode.scenario in names else names[0]] += mode.distinct_failures
+        files = {case.mode: Path(case.file).name for case in reversed(result.counterexamples)}
+        rows = [["the driver...", *names, "example"]]
+        for words, counts in sorted(found.items(), key=lambda item: -item[1].total())[:MOST_ROWS]:
+            rows.append(
+                [words, *(f"{counts[n]:,}" if counts[n] else "-" for n in names), files.get(words, "")]
+            )
+        more = [f"  and {counted(len(found) - MOST_ROWS, 'rarer way')}"] * (len(found) > MOST_ROWS)
+        return [*columns(rows, right=range(1, len(names) + 1)), *more] if found else []
+
+
+def _against(
+    source: Any, driver: Any, scenarios: list[Scenario], settings: Settings, saved: Task | None
+) -> list[Loaded]:
+    from jfenv.engines.unused import note_unused
+    from jfenv.simulators.driving import DrivingSimulator
+
+    record = DriverRecord(
+        name=driver.name,
+        digest=driver.digest,
+        source=source if isinstance(source, str) and driver.policy is None else source_of(source, True),
+        trained_on=settings.trained_on,
+        env_config=described(settings.env_config),
+        normalization=source_of(settings.normalization),
+    )
+    sensor = Sensor(position=settings.position_error, speed=settings.speed_error)
+    scenarios = [_as_saved(scenario, saved, driver, record) if saved else scenario for scenario in scenarios]
+    simulators = [
+        DrivingSimulator(s, driver, settings.spec, settings.engine, settings.control_points, sensor)
+        for s in scenarios
+    ]
+    setups = [simulator.setup("reference") for simulator in simulators]
+    for setup in setups:
+        setup.check_ranges()
+    notes = [*driver.notes, *filter(None, [note_unused(setups)])]
+    return [
+        Loaded(
+            simulator,
+            Task.of(
+                simulator,
+                spec=simulator.spec,
+                constraints=scenario.constraints,
+                units={name: parameter.unit for name, parameter in scenario.parameters.items()},
+                meanings={name: parameter.meaning for name, parameter in scenario.parameters.items()},
+                summary=scenario.summary,
+                engine=simulator.engine,
+                driver=record,
+                sensor=(sensor.position, sensor.speed),
+                placement=simulator.scenario.placement,
+            ),
+            notes,
+        )
+        for simulator, scenario in zip(simulators, scenarios, strict=True)
+    ]
+
+
+def _as_saved(scenario: Scenario, task: Task, driver: Any, record: DriverRecord) -> Scenario:
+    """Saved episodes run as they did then, even beyond the limits. Another env is placed afresh."""
+    from jfenv.engines.training import placed
+
+    scenario, then = replace(scenario, strict=False), task.driver
+    if not then or (then.trained_on, then.env_config or {}) != (record.trained_on, record.env_config or {}):
+        return scenario
+    own = driver.fitted(scenario).placement if driver.policy and then.built_in else None
+    return placed(
+        scenario, task.placement_for(record.trained_on, own) if own else task.placement or Placement()
+    )
+
+
+def _constraints(settings: Settings, subjects: list[Scenario]) -> list[Sequence[str]]:
+    """For each scenario. One that names no scenario applies to each that has all of its parameters."""
+    given, known = settings.constraints, {subject.name: subject.parameters.keys() for subject in subjects}
+    if isinstance(given, Mapping):
+        for name in given.keys() - known.keys():
+            raise unknown("scenario in constraints", name, known)
+        return [given.get(name, ()) for name in known]
+    # Where none fits, every scenario gets it, and the first says what it lacks.
+    fits = {text: [n for n in known if stl.parse(text).signals <= known[n]] or known for text in given}
+    return [[text for text in given if name in fits[text]] for name in known]
+
+
+def _found(source: str, then: str | None, now: Path | None) -> str:
+    """A file where it was, or else where it would be had it moved along with the run."""
+    if not Path(source).is_absolute() or Path(source).exists():
+        return source
+    if then and now and (beside := (now.resolve() / os.path.relpath(source, then)).resolve()).exists():
+        return str(beside)
+    raise InputError(f"{source} is no longer there: name it with --driver")

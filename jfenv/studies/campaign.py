@@ -1,0 +1,165 @@
+"""`campaign`: one run for each scenario, driver and seed, spread over processes or a cluster."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from jfenv.core.record import Record
+from jfenv.core.settings import Settings
+from jfenv.core.text import columns, counted, with_warnings
+from jfenv.core.user_code import is_file_reference
+from jfenv.errors import InputError
+from jfenv.falsifiers.base import search_class
+from jfenv.formats.result import RESULT, Result
+from jfenv.formats.task import Loaded
+from jfenv.lab.lab import Lab
+from jfenv.lab.run_folder import RunFolder
+from jfenv.lab.workers import Parcel, Workers
+from jfenv.studies.falsify import falsify, with_falsifier
+from jfenv.studies.joint import joint
+from jfenv.studies.resuming import code_of, require_the_same
+
+CAMPAIGN = "campaign.json"
+MOST_RUNS = 100_000
+
+
+class Entry(Record):
+    """One run of a campaign."""
+
+    folder: str  # within the campaign's
+    scenario: str
+    driver: str | None
+    seed: int
+    distinct_failures: int
+    modes: int
+    cost: float
+    first_failure: float | None  # the cost at which it was confirmed
+
+    @classmethod
+    def of(cls, folder: str, result: Result) -> "Entry":
+        return cls(
+            folder=folder,
+            scenario=next(iter(result.scenarios)),
+            driver=getattr(result.driver, "name", None),
+            seed=result.settings["seed"],
+            distinct_failures=result.distinct_failures,
+            modes=len(result.modes),
+            cost=result.cost,
+            first_failure=min((failure.found_at for failure in result.failures), default=None),
+        )
+
+
+class Campaign(Record):
+    """`results` holds each run's whole result, in the order of `runs`."""
+
+    format: Literal[1] = 1
+    runs: list[Entry]
+    distinct_failures: int  # summed over the runs
+    cost: float
+    inconclusive: str | None = None  # for the first run that is
+    warnings: list[str]
+    results: list[Result] = Field([], exclude=True, repr=False)
+    folder: Path | None = Field(None, exclude=True)
+
+    def __str__(self) -> str:
+        rows = [["scenario", "driver", "seed", "distinct failures", "modes", "cost"]]
+        for run in self.runs:
+            counts = map(str, (run.seed, run.distinct_failures, run.modes))
+            rows.append([run.scenario, run.driver or "", *counts, f"{run.cost:,.0f}"])
+        failing = sum(run.distinct_failures > 0 for run in self.runs)
+        lines = [
+            f"{failing} of {counted(len(self.runs), 'run')} found a failure.",
+            "",
+            *columns(rows, right=(2, 3, 4, 5)),
+        ]
+        where = (
+            ["", f"The runs are in {self.folder}; jfenv report RUN makes a report."] if self.folder else []
+        )
+        return with_warnings([*lines, *where], self.warnings)
+
+
+def campaign(lab: Lab) -> Campaign:
+    """Each run is `falsify`, or the joint loop if `rounds` is set, and has the whole of `budget`."""
+    settings, out, command = lab.settings, lab.settings.out, "run" if lab.settings.rounds else "falsify"
+    if len(lab.loaded) * settings.seeds > MOST_RUNS:
+        raise InputError(f"a campaign is limited to {MOST_RUNS:,} runs")
+    if settings.adversary or settings.tensorboard:
+        raise InputError("a campaign takes no adversary and no tensorboard")
+    plans = _plans(lab, command)
+    seeds = range(settings.seed, settings.seed + settings.seeds)
+    runs = {f"{name}-seed{seed}": (name, seed) for name in plans for seed in seeds}
+    code = {
+        name: code_of(plan.settings.but(falsifier=settings.falsifier)) for name, plan in plans.items() if out
+    }
+
+    results = {}
+    for folder, (name, seed) in runs.items():
+        if out and ((out / folder / RESULT).exists() or (out / RESULT).exists()):
+            if not settings.resume or (out / RESULT).exists():
+                raise InputError(f"{out} already holds runs: choose another --out, or add --resume")
+            require_the_same(
+                earlier := Result.load(out / folder), command, plans[name].but(seed=seed), code[name]
+            )
+            if earlier.state == "finished":
+                results[folder] = earlier
+
+    waiting = [folder for folder in runs if folder not in results]
+    parcel = Parcel({name: (plan.settings, plan.loaded) for name, plan in plans.items()})
+    with Workers(lab.processes(len(waiting)), settings.scheduler) as workers:
+        finished = workers.map(_one, parcel, [runs[folder] for folder in waiting])
+        for folder in waiting:
+            found = sum(result.distinct_failures for result in results.values())
+            lab.progress(f"Run {len(results) + 1} of {len(runs)}", len(results) / len(runs), found)
+            result = next(finished)
+            results[folder] = _saved(result, out / folder, code[runs[folder][0]]) if out else result
+
+    results = {folder: results[folder] for folder in runs}
+    whole = Campaign(
+        runs=[Entry.of(*pair) for pair in results.items()],
+        distinct_failures=sum(result.distinct_failures for result in results.values()),
+        cost=round(sum(result.cost for result in results.values()), 6),
+        inconclusive=next((f"{at}: {r.inconclusive}" for at, r in results.items() if r.inconclusive), None),
+        warnings=[
+            f"{folder}: {warning}" for folder, result in results.items() for warning in result.warnings
+        ],
+        results=list(results.values()),
+        folder=out,
+    )
+    if out is not None:
+        whole.save(out / CAMPAIGN)
+    return whole
+
+
+def _plans(lab: Lab, command: str) -> dict[str, Lab]:
+    """By folder name. Every file is read here, since workers may not share this disk."""
+    kind, plans = with_falsifier(lab, learned=command == "run").settings.falsifier, dict[str, Lab]()
+    alone = {"jobs": 1, "scheduler": None, "out": None, "resume": False, "seeds": 1}
+    for own in lab.for_each_driver(
+        falsifier=search_class(kind) if is_file_reference(kind) else kind, **alone
+    ):
+        for source, loaded in zip(own.settings.scenario, own.loaded, strict=True):
+            simulator, driver = loaded.simulator, loaded.task.driver
+            name = re.sub(r"[^\w-]+", "_", simulator.name + (f"-{driver.name}" if driver else ""))
+            fidelity = tuple(map(simulator.resolve, own.settings.fidelity))
+            plans[f"{name}-{len(plans) + 1}" if name in plans else name] = own.but(
+                [loaded], scenario=(source,), fidelity=fidelity
+            )
+    return plans
+
+
+def _one(plans: dict[str, tuple[Settings, list[Loaded]]], name: str, seed: int) -> Result:
+    settings, loaded = plans[name]
+    return (joint if settings.rounds else falsify)(Lab(settings.but(seed=seed), loaded))
+
+
+def _saved(result: Result, path: Path, code: dict[str, str]) -> Result:
+    moved = [case.model_copy(update={"run_folder": str(path.resolve())}) for case in result.counterexamples]
+    result = result.model_copy(update={"counterexamples": moved, "folder": path, "code": code})
+    with RunFolder(path, resume=True) as folder:
+        folder.begin(result.model_copy(update={"state": "running"}))
+        for case in moved:
+            folder.add_counterexample(case)
+        folder.save(result)
+    return result

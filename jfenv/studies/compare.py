@@ -1,0 +1,188 @@
+"""`compare`: fidelities side by side, or two drivers on the same cases."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from jfenv.core import Outcomes, Status, label
+from jfenv.core.rate import FailureRate
+from jfenv.core.record import Record
+from jfenv.core.text import columns, with_warnings
+from jfenv.errors import InputError
+from jfenv.falsifiers.asktell import uniform_episodes
+from jfenv.formats.counterexample import batches
+from jfenv.formats.episode_table import tally
+from jfenv.formats.task import DriverRecord
+from jfenv.lab import shares
+from jfenv.lab.lab import Batch, Lab, affordable
+from jfenv.studies.falsify import search
+from jfenv.studies.inner import UNIFORM_BATCH
+from jfenv.studies.probing import drawn, probe
+from jfenv.studies.run import Run
+from jfenv.tuning.compare import replay_cost, side_by_side
+from jfenv.tuning.results import Comparison
+
+COMPARISON = "comparison.json"
+MOST_RANDOM = 5000  # episodes a scenario, since their paths are held
+SIGNIFICANT = SLOWER = 0.05
+
+
+def compare(lab: Lab) -> "Comparison | DriverComparison":
+    settings, drivers = lab.settings, len(lab.settings.driver)
+    if drivers > 2:
+        raise InputError(f"compare takes one driver or two, not {drivers}")
+    if drivers == 2 and len(settings.fidelity) > 1:
+        raise InputError("compare takes two drivers or several fidelities, not both")
+    if settings.out and (settings.out / COMPARISON).exists():
+        raise InputError(f"{settings.out / COMPARISON} already exists: choose another --out")
+    lab = lab.but(falsifier="search", failures=None, counterexamples=0)
+    with lab.working():
+        comparison = _fidelities(lab) if drivers == 1 else _drivers(lab)
+    if settings.out:
+        comparison.save(settings.out / COMPARISON)
+    return comparison
+
+
+def _fidelities(lab: Lab) -> Comparison:
+    """Each against the reference, on failures and near misses that a search finds, and on random episodes."""
+    first, fidelities = lab.simulators[0], {}
+    if not (lab.settings.fidelity or first.presets):
+        raise InputError(f"give the fidelities of {first.name} to compare, each as --fidelity knob=value")
+    for given in lab.settings.fidelity or (*first.presets, "reference"):
+        own = {simulator.name: simulator.resolve(given) for simulator in lab.simulators}
+        fidelities[str(given) if isinstance(given, str | Path) else label(own[first.name])] = own
+    run = Run(lab := lab.but(fidelity=()), "compare")
+    run.start("Looking for episodes near failure")
+    share = shares.COMPARE_FINDING * lab.budget / len(run.loops)
+    searched = [sample for loop in run.loops for sample in probe(run, loop, share, math.ceil(share))]
+    run.start("Trying random episodes")
+    replays = {
+        loop: sum(replay_cost(loop.simulator, own[loop.simulator.name]) for own in fidelities.values())
+        for loop in run.loops
+    }
+    uniform = list(
+        islice(drawn(run, replays, shares.COMPARE_DRAWING * lab.budget, UNIFORM_BATCH), len(replays))
+    )
+    run.start("Comparing")
+    comparison = side_by_side(
+        searched, uniform, fidelities, lab.left, loss=lab.settings.loss, seed=lab.settings.seed
+    )
+    return comparison.model_copy(update={"cost": lab.total})
+
+
+class Paired(Record):
+    """Two drivers on the same cases."""
+
+    cases: int  # that were judged for both
+    fixed: int  # the first driver fails, and the second does not
+    new: int  # the other way round
+    persisting: int  # both fail
+    p_value: float  # McNemar's exact test that fixed and new failures are equally likely
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[Outcomes, Outcomes]]) -> "Paired":
+        from scipy.special import bdtr
+
+        first, second = np.hstack([np.array([a.blamed, b.blamed])[:, a.judged & b.judged] for a, b in pairs])
+        fixed, new, both = (int(rows.sum()) for rows in (first & ~second, ~first & second, first & second))
+        p_value = min(2 * float(bdtr(min(fixed, new), fixed + new, 0.5)), 1.0) if fixed + new else 1.0
+        return cls(cases=len(first), fixed=fixed, new=new, persisting=both, p_value=p_value)
+
+
+class Contender(Record):
+    """One driver on the random cases."""
+
+    driver: DriverRecord
+    failure_rate: FailureRate
+    mean_speed: float  # m/s
+
+    @classmethod
+    def of(cls, driver: Any, random: Iterable[Batch]) -> "Contender":
+        statuses, speeds = Counter[Status](), []
+        for batch in random:
+            statuses += tally(batch.outcomes.status)
+            speeds.append(batch.simulator.speeds(np.asarray(batch.outcomes.paths)).ravel())
+        rate = FailureRate.among(statuses, (Status.SUSPECT, Status.COUNTS, Status.NO_ESCAPE))
+        return cls(driver=driver, failure_rate=rate, mean_speed=np.nanmean(np.concatenate(speeds)))
+
+
+class DriverComparison(Paired):
+    """The totals over all cases: the random ones, and the failures that a search found for either driver."""
+
+    format: Literal[1] = 1
+    drivers: tuple[Contender, Contender]
+    random: Paired
+    scenarios: dict[str, Paired]
+    cost: float
+    warnings: list[str] = []
+
+    def __str__(self) -> str:
+        first, second = (contender.driver.name for contender in self.drivers)
+        verdict = f"{second} fails {'less' if self.fixed > self.new else 'more'} often than {first}"
+        verdict = (
+            verdict if self.p_value < SIGNIFICANT else f"No clear difference between {first} and {second}"
+        )
+        rows = [["", "cases", "fixed", "new", "persisting", "p"]]
+        for name, p in {**self.scenarios, "all": self, "the random ones": self.random}.items():
+            rows.append([name, *map(str, (p.cases, p.fixed, p.new, p.persisting)), f"{p.p_value:.2g}"])
+        each = [["on the random cases", "mean speed", "failures"]]
+        each += [[c.driver.name, f"{c.mean_speed:.1f} m/s", str(c.failure_rate)] for c in self.drivers]
+        heading = f"{verdict}: {self.fixed} fixed, {self.new} new and {self.persisting} persisting failures."
+        return with_warnings(
+            [heading, "", *columns(rows, right=range(1, 6)), "", *columns(each)], self.warnings
+        )
+
+
+def _drivers(lab: Lab) -> DriverComparison:
+    """Both on the same random cases, and each on the failures that a search finds for the other."""
+    budget, scenarios = lab.budget / (2 if lab.settings.budget else 1), len(lab.tasks)
+    count = min(lab.settings.uniform or affordable(shares.COMPARE_RANDOM * budget / scenarios), MOST_RANDOM)
+    if not 1 <= count * scenarios <= budget:
+        raise InputError(
+            f"a budget of {2 * budget:g} does not cover {max(count, 1)} random cases a scenario, twice"
+        )
+    runs, random = [Run(own, "compare") for own in lab.for_each_driver(budget=budget)], []
+    for run in runs:
+        run.start("Trying random episodes")
+        cases = [
+            (loop.simulator, uniform_episodes(loop.simulator, count, loop.rng("uniform")))
+            for loop in run.loops
+        ]
+        random.append(
+            {s.name: run.lab.simulate(s, "comparing", drawn, s.reference, True) for s, drawn in cases}
+        )
+    for run in runs:
+        with run.lab.holding(max(run.lab.left - shares.COMPARE_SEARCH * budget, 0)):
+            search(run)
+    pairs = {name: [(random[0][name].outcomes, random[1][name].outcomes)] for name in lab.tasks}
+    for order in (1, -1):
+        own, other = runs[::order]
+        other.start("Trying the other driver's failures")
+        simulators = {simulator.name: simulator for simulator in other.lab.simulators}
+        for name, episodes in batches(islice(own.failures, affordable(other.lab.left))):
+            theirs = other.lab.simulate(
+                simulators[name], "comparing", episodes, simulators[name].reference
+            ).outcomes
+            ours = replace(theirs, status=np.full(len(theirs), Status.COUNTS))
+            pairs[name].append((ours, theirs) if order == 1 else (theirs, ours))
+    first, second = (
+        Contender.of(run.lab.loaded[0].task.driver, own.values())
+        for run, own in zip(runs, random, strict=True)
+    )
+    slower, faster = sorted((first, second), key=lambda contender: contender.mean_speed)
+    gap = 1 - slower.mean_speed / (faster.mean_speed or 1)
+    return DriverComparison(
+        **dict(Paired.of(chain(*pairs.values()))),
+        drivers=(first, second),
+        random=Paired.of(own[0] for own in pairs.values()),
+        scenarios={name: Paired.of(own) for name, own in pairs.items()},
+        cost=round(sum(run.lab.spent for run in runs), 6),
+        warnings=[f"{slower.driver.name} drives {gap:.0%} slower, which by itself can avoid failures"]
+        * (gap > SLOWER),
+    )

@@ -1,0 +1,113 @@
+"""`falsify`: the inner loop over all scenarios, and the failure rate with no search."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+from jfenv.core.rollouts import Playable
+from jfenv.errors import InputError
+from jfenv.falsifiers.base import LEARNED, Falsifier, search_class
+from jfenv.formats.adversary import load_adversary
+from jfenv.formats.result import Result
+from jfenv.lab import shares
+from jfenv.lab.lab import Lab, affordable
+from jfenv.studies.inner import InnerLoop
+from jfenv.studies.run import Run, conduct
+from jfenv.tuning.samples import Sample
+
+
+def falsify(lab: Lab) -> Result:
+    return conduct(with_falsifier(lab, learned=False), "falsify", search_and_measure)
+
+
+def with_falsifier(lab: Lab, learned: bool) -> Lab:
+    """With the falsifier chosen, if the settings leave it open, and checked."""
+    settings, playable = lab.settings, isinstance(lab.simulators[0], Playable)
+    training = settings.adversary or settings.tensorboard
+    kind = settings.falsifier or ("ppo" if playable and (learned or training) else "search")
+    if kind not in LEARNED:
+        if training:
+            raise InputError("adversary and tensorboard apply to the falsifiers ppo and sac only")
+        search_class(kind)
+    elif not playable:
+        raise InputError(f"{kind} plays a car in a scenario: use a search falsifier on a black box")
+    for name in lab.tasks if settings.adversary else ():
+        load_adversary(settings.adversary or "", name)
+    return lab.but(falsifier=kind)
+
+
+class Searchers:
+    """A scenario's falsifier, and the scout that searches at the reference while it works cheaply."""
+
+    def __init__(self, run: Run, loop: InnerLoop) -> None:
+        self.loop, self._run, self._kind = loop, run, run.settings.falsifier
+        self._share = run.lab.left / len(run.loops)
+
+    @cached_property
+    def main(self) -> Falsifier:
+        simulations = max(affordable(self._share, self.loop.simulator.cost(self.loop.adaptive.fidelity)), 1)
+        if self._kind not in LEARNED:
+            return self._run.falsifier(self.loop, self._kind, "search", simulations)
+        options = self._run.settings.model_dump(include={"adversary", "tensorboard"})
+        return self._run.falsifier(self.loop, self._kind, "train 1", simulations, **options)
+
+    @cached_property
+    def scout(self) -> Falsifier:
+        kind = "search" if self._kind in LEARNED else self._kind
+        return self._run.falsifier(self.loop, kind, "scout", math.ceil(shares.SCOUTING * self._share))
+
+    def advance(self) -> bool:
+        """Search one batch wherever adaptive fidelity says. False when nothing more can be afforded."""
+        loop, adaptive = self.loop, self.loop.adaptive
+        fidelity = adaptive.next_fidelity()
+        if not adaptive.fixed and loop.failures.free < 1 + loop.simulator.cost(fidelity):
+            fidelity = loop.reference  # a cheap failure could no longer be confirmed
+        scouting = fidelity != adaptive.fidelity
+        falsifier, allowance = (self.scout, adaptive.allowance()) if scouting else (self.main, math.inf)
+        cost, _ = loop.step(falsifier, fidelity, allowance)
+        adaptive.charge(fidelity, cost)
+        return cost > 0
+
+
+def search(run: Run, searchers: Sequence[Searchers] = ()) -> None:
+    """Spend what is left, evenly over the scenarios, or stop at the number of failures that is wanted.
+
+    If the user gave neither a budget nor such a number, a scenario also stops once it has converged.
+    """
+    active = list(searchers) or [Searchers(run, loop) for loop in run.loops]
+    run.start("Searching")
+    may_stop = run.settings.budget is None and run.settings.failures is None
+    while active and run.failures.wanted > 0:
+        poorest = min(active, key=lambda searcher: searcher.loop.spent)
+        if not poorest.advance():
+            active.remove(poorest)
+        elif may_stop and poorest.loop.converged:
+            run.note(f"{poorest.loop.simulator.name}: the search stopped when it found nothing new")
+            active.remove(poorest)
+
+
+def uniform_count(run: Run, basis: float) -> int:
+    """Episodes a scenario for the failure rate, out of `basis` reference simulations."""
+    if run.settings.uniform is not None:
+        return run.settings.uniform
+    fewest = min(shares.FEWEST_UNIFORM, int(2 * shares.UNIFORM * run.lab.budget / len(run.loops)))
+    return max(min(int(shares.UNIFORM * basis / len(run.loops)), shares.MOST_UNIFORM), fewest * run.lab.quick)
+
+
+def measure_rate(run: Run, basis: float, keep: int = 0) -> list[Sample]:
+    run.start("Trying random episodes")
+    return [sample for loop in run.loops for sample in loop.measure_rate(uniform_count(run, basis), keep)]
+
+
+def search_and_measure(run: Run) -> None:
+    budget, escapes = run.lab.budget, run.lab.simulators[0].has_escapes
+    if escapes and run.settings.failures is None:
+        measure_rate(run, budget)
+        return search(run)
+    # Where the first failure is what matters, nothing comes before the search.
+    with run.lab.holding(
+        uniform_count(run, budget) * len(run.loops) * (shares.UNIFORM_PRICE if escapes else 1)
+    ):
+        search(run)
+    measure_rate(run, budget if run.failures.wanted > 0 else sum(loop.spent for loop in run.loops))
+    return None

@@ -1,0 +1,223 @@
+"""One scenario's inner loop (eq. 1): search cheaply, and spend the reference only on what may be new."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jfenv.core import Episodes, Knobs, Outcomes, Simulator, Status
+from jfenv.core.rate import FailureRate
+from jfenv.core.verdict import REJECTIONS
+from jfenv.falsifiers.asktell import uniform_episodes
+from jfenv.falsifiers.base import Falsifier
+from jfenv.formats.episode_table import tally
+from jfenv.formats.result import ScenarioResult
+from jfenv.lab import shares
+from jfenv.lab.lab import Batch, Lab, affordable
+from jfenv.studies.failures import Failures
+from jfenv.tuning.adaptive import AdaptiveFidelity
+from jfenv.tuning.samples import Sample, near_boundary
+
+GONE = "it did not happen at the reference"
+REPEAT = "it was like a failure already found"
+UNCONFIRMED = "the run ended before it was confirmed"
+UNIFORM_BATCH = 4096
+
+
+class InnerLoop:
+    """Runs falsifiers on one simulator, hands what counts to `failures`, and tallies the rest."""
+
+    def __init__(self, lab: Lab, simulator: Simulator, failures: Failures, tick: Callable[[], None]) -> None:
+        self.lab, self.simulator, self.failures, self._tick = lab, simulator, failures, tick
+        self.reference, fixed = simulator.reference, lab.settings.fidelity
+        ladder = [simulator.resolve(fidelity) for fidelity in fixed or simulator.presets] or None
+        if ladder and not fixed:
+            ladder = [preset for preset in ladder if simulator.cost(preset) <= lab.settings.max_cost]
+            # The cheapest misjudges blame and escapes so often that re-checking it costs more than it saves.
+            ladder = ladder[1:] or ladder
+        self.adaptive = AdaptiveFidelity(simulator, ladder, fixed=bool(fixed))
+        self.spent = 0.0  # on searching and on confirming what that found
+        self.batches = 0
+        self.tally: Counter[str] = Counter()  # violations that are not distinct failures, by reason
+        self.undecided = 0
+        self.uniform: Counter[Status] = Counter()
+        self._count_all, self._known = lab.settings.count == "all", failures.keys[simulator.name]
+        self._fruitful_until = 0.0  # `spent`, when a search last found a new failure
+        self._lowest = math.inf  # robustness at the reference
+        self._convergence: list[tuple[float, float]] = []
+
+    @property
+    def converged(self) -> bool:
+        """Theorem 2, in practice: there were failures, but the latter half of the search added none."""
+        return 0 < self._fruitful_until <= self.spent - max(self.spent / 2, shares.PATIENCE)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng(self.lab.seed_for(purpose, self.simulator))
+
+    def summary(self) -> ScenarioResult:
+        return ScenarioResult(
+            task=self.lab.tasks[self.simulator.name],
+            simulations=self.lab.table.sizes[self.simulator.name],
+            distinct_failures=sum(failure.scenario == self.simulator.name for failure in self.failures),
+            uniform=FailureRate.among(self.uniform),
+            lowest_robustness=self._lowest if math.isfinite(self._lowest) else None,
+            convergence=self._convergence,
+            batches=self.batches,
+            adaptation=self.adaptive.summary(),
+        )
+
+    def draw(self, purpose: str, count: int, rng: np.random.Generator, paths: bool) -> Iterator[Sample]:
+        """Independent uniform episodes at the reference, with every escape tried."""
+        for start in range(0, count, UNIFORM_BATCH):
+            if size := min(count - start, UNIFORM_BATCH, affordable(self.failures.free)):
+                episodes = uniform_episodes(self.simulator, size, rng)
+                batch = self.lab.simulate(self.simulator, purpose, episodes, self.reference, paths)
+                suspects = np.flatnonzero(batch.outcomes.status == Status.SUSPECT)
+                if len(suspects) and self.failures.free > 0:
+                    self.lab.judge(batch, suspects, self.failures.free)
+                self._tally(batch.outcomes, self._absorb(batch))
+                yield self._sample(batch, "validating" if purpose == "validating" else "tuning")
+
+    def measure_rate(self, count: int, keep: int = 0) -> list[Sample]:
+        """The failure rate with no search. The number of episodes is fixed, so its interval is exact.
+
+        The `keep` episodes nearest the boundary are returned with their paths.
+        """
+        samples: list[Sample] = []
+        for sample in self.draw("uniform", count, self.rng("uniform"), keep > 0):
+            self.uniform += tally(self._counted(sample.reference).status)
+            if keep and not samples:
+                samples.append(sample.nearest(keep))
+        return samples
+
+    def step(
+        self, falsifier: Falsifier, fidelity: Knobs, allowance: float, keep: int = 0
+    ) -> tuple[float, list[Sample]]:
+        """Search one batch. Returns what the searching cost, which is 0 when nothing more can be afforded.
+
+        The `keep` best and most borderline episodes are returned too, as they ran at the reference.
+        """
+        price, cheap, free = self.simulator.cost(fidelity), fidelity != self.reference, self.failures.free
+        if free < price + cheap - 1e-9:
+            return 0.0, []
+        # Half of what is left stays for escapes and confirmation.
+        allowance = min(allowance, free / 2 if cheap or self.simulator.has_escapes else free)
+        before, known = self.lab.spent, len(self._known)
+        episodes, actor = falsifier.propose(max(affordable(allowance, price), 1))
+        batch = self.lab.simulate(self.simulator, "search", episodes, fidelity, keep > 0 and not cheap, actor)
+        if not (cheap and self._count_all):
+            self._judge_new(batch)
+        cost = self.lab.spent - before
+        if cheap:
+            outcomes, samples = self._confirm(batch, keep)
+        else:
+            self._tally(batch.outcomes, self._absorb(batch))
+            outcomes, samples = batch.outcomes, [self._sample(batch).nearest(keep)] if keep else []
+            if not keep and self.failures.wanted > 0:
+                self._audit(batch)
+        outcomes = self._counted(outcomes)
+        best = float(outcomes.score.min())
+        if not self._convergence or best < self._convergence[-1][1]:
+            self._convergence.append((round(self.lab.spent, 6), best))
+        if self.failures.wanted > 0:
+            falsifier.learn(outcomes, fidelity, batch.experience)
+        self.spent += self.lab.spent - before
+        if len(self._known) > known:
+            self._fruitful_until = self.spent
+        self.batches += 1
+        self._tick()
+        return cost, samples
+
+    def examine(self, episodes: Episodes, purpose: str) -> Sample:
+        """Run given episodes at the reference, and keep whatever new failures they hold."""
+        batch = self.lab.simulate(self.simulator, purpose, episodes, self.reference, paths=True)
+        self._judge_new(batch)
+        self._tally(batch.outcomes, self._absorb(batch))
+        return self._sample(batch)
+
+    def _counted(self, outcomes: Outcomes) -> Outcomes:
+        """As the falsifier should see them: with `count="all"`, every violation is a find."""
+        if not self._count_all:
+            return outcomes
+        return replace(outcomes, status=np.where(outcomes.violated, np.int8(Status.COUNTS), outcomes.status))
+
+    def _judge_new(self, batch: Batch) -> None:
+        """Try escapes for each kind of failure not yet found, until one of that kind counts."""
+        waiting: dict[Any, list[int]] = defaultdict(list)
+        for row in np.flatnonzero(batch.outcomes.status == Status.SUSPECT):
+            if (key := batch.outcomes.verdicts[row].key) not in self._known:
+                waiting[key].append(int(row))
+        # At the reference, a run that needs few failures tries no more escapes than could end it.
+        wanted, tries = self.failures.wanted if batch.fidelity == self.reference else math.inf, 1
+        while waiting and wanted > 0 and self.failures.free > 0:
+            keys = list(waiting)[: int(min(wanted, len(waiting)))]
+            rows = np.array([row for key in keys for row in waiting[key][:tries]])
+            self.lab.judge(batch, rows, self.failures.free)
+            for key in keys:
+                tried, waiting[key] = waiting[key][:tries], waiting[key][tries:]
+                counts = self._count_all or Status.COUNTS in batch.outcomes.status[tried]
+                wanted -= counts
+                if counts or not waiting[key]:
+                    del waiting[key]
+            tries = tries + 1 if batch.fidelity == self.reference else tries * 2
+
+    def _confirm(self, cheap: Batch, keep: int) -> tuple[Outcomes, list[Sample]]:
+        """Replay what is promising at the reference. Returns the batch as corrected by that."""
+        seen, corrected = self._counted(cheap.outcomes), cheap.outcomes
+        borderline = near_boundary(seen, keep)
+        queue = np.array(list(dict.fromkeys([*borderline, *self.adaptive.promote(seen, self._known)])), int)
+        samples: list[Sample] = []
+        kept: list[int] = []
+        done = 0
+        while done < len(queue) and self.failures.wanted > 0 and (room := affordable(self.failures.free)):
+            rows, paths = (
+                queue[done : done + int(min(self.failures.wanted, max(room // 2, 1)))],
+                done < len(borderline),
+            )
+            batch = self.lab.simulate(
+                self.simulator, "confirming", cheap.episodes[rows], self.reference, paths
+            )
+            verdicts = batch.outcomes.verdicts
+            for row in np.flatnonzero(batch.outcomes.status == Status.SUSPECT):
+                verdicts[row] = verdicts[row].trying_first(cheap.outcomes.verdicts[rows[row]])
+            self._judge_new(batch)
+            kept += rows[self._absorb(batch)].tolist()
+            self.adaptive.observe(seen[rows], self._counted(batch.outcomes), cheap.fidelity)
+            self.tally[GONE] += int((cheap.outcomes.violated[rows] & ~batch.outcomes.violated).sum())
+            corrected = corrected.revised(rows, batch.outcomes)
+            if paths:
+                samples.append(self._sample(batch)[: len(borderline) - done])
+            done += len(rows)
+        self._tally(corrected, kept)
+        return corrected, samples
+
+    def _audit(self, batch: Batch) -> None:
+        """Replay the reference's failures cheaply, to learn what the cheap fidelity misses."""
+        seen, fidelity = self._counted(batch.outcomes), self.adaptive.fidelity
+        rows = self.adaptive.audit(seen)[: affordable(self.failures.free, self.simulator.cost(fidelity))]
+        if len(rows):
+            cheap = self.lab.simulate(self.simulator, "tuning", batch.episodes[rows], fidelity).outcomes
+            self.adaptive.observe(self._counted(cheap), seen[rows], fidelity, audit=True)
+
+    def _absorb(self, batch: Batch) -> list[int]:
+        """Take in a batch at the reference, and say which of its rows are new failures."""
+        outcomes = self._counted(batch.outcomes)
+        self._lowest = outcomes.robustness[outcomes.failed | outcomes.passed].min(initial=self._lowest)
+        rows = np.flatnonzero(outcomes.status == Status.COUNTS)
+        best_first = np.lexsort((outcomes.robustness[rows], batch.outcomes.status[rows] != Status.COUNTS))
+        return self.failures.add(batch, rows[best_first])
+
+    def _tally(self, outcomes: Outcomes, kept: list[int]) -> None:
+        outcomes = self._counted(outcomes)
+        self.undecided += int((outcomes.status == Status.UNDECIDED).sum())
+        for status, reason in REJECTIONS.items():
+            self.tally[reason] += int((outcomes.status == status).sum())
+        for row in np.setdiff1d(np.flatnonzero(outcomes.failed), kept).astype(int):
+            self.tally[REPEAT if outcomes.verdicts[row].key in self._known else UNCONFIRMED] += 1
+
+    def _sample(self, batch: Batch, purpose: str = "tuning") -> Sample:
+        evaluate = self.lab.evaluator(self.simulator, purpose)
+        return Sample(self.simulator, batch.episodes, batch.outcomes, evaluate)

@@ -1,0 +1,82 @@
+"""A run goes on only with the options, the code and the libraries that it began with."""
+
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jfenv.core.settings import INCIDENTAL, OPTIONS, Settings, described
+from jfenv.core.user_code import is_file_reference
+from jfenv.errors import InputError
+from jfenv.formats.result import RESULT, Result
+from jfenv.formats.task import Task
+from jfenv.lab.lab import Lab
+from jfenv.studies.fingerprint import fingerprint
+
+# These are compared by what they load as, since the same file can be named in many ways.
+_LOADED = ("scenario", "driver", "normalization", "adversary")
+_PACKAGES = ("jfenv", "highway-env", "gymnasium", "stable-baselines3", "torch", "numpy", "numba")
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+
+
+def code_of(settings: Settings) -> dict[str, str]:
+    return fingerprint([*settings.scenario, *settings.driver, settings.falsifier, settings.normalization])
+
+
+def resumed(given: Mapping[str, Any], out: Path | None) -> dict[str, Any]:
+    """The options of a run that is resumed: those that are left out are the ones it was started with."""
+    if out is None:
+        raise InputError("resume needs the run's folder as out")
+    earlier = Result.load(out).settings if (out / RESULT).is_file() else {}
+    saved = {name: v for name, v in earlier.items() if name in OPTIONS and name not in (*INCIDENTAL, *given)}
+    for name in saved.keys() & {*_LOADED, "falsifier"}:
+        for value in saved[name] if isinstance(saved[name], list) else [saved[name]]:
+            if is_file_reference(value) or str(value).startswith("<"):
+                raise InputError(
+                    f"give {name} again ({value}): code is never run because a run folder names it"
+                )
+    return saved | dict(given)
+
+
+def require_the_same(earlier: Result, command: str, lab: Lab, code: dict[str, str]) -> None:
+    """Refuse to resume a run with anything that would change its result."""
+
+    def essentials(command: str, options: dict[str, Any], tasks: dict[str, Task]) -> dict[str, Any]:
+        drivers = {task.driver and task.driver.digest for task in tasks.values()}
+        ranges = {name: (task.parameters, task.reference) for name, task in tasks.items()}
+        plain = {name: value for name, value in options.items() if name not in (*INCIDENTAL, *_LOADED)}
+        return {
+            "command": command,
+            "scenario": list(tasks),
+            "driver hash": drivers,
+            **plain,
+            "ranges": ranges,
+        }
+
+    def refusal(change: str) -> InputError:
+        return InputError(
+            f"{earlier.folder} cannot be resumed, as {change}: undo that, or choose another --out"
+        )
+
+    before = essentials(earlier.command, earlier.settings, {n: s.task for n, s in earlier.scenarios.items()})
+    for name, value in essentials(command, described(lab.settings), lab.tasks).items():
+        if before.get(name, value) != value:
+            raise refusal(f"it was started with another {name} ({before[name]!r:.60}, not {value!r:.60})")
+    for name, _ in sorted(earlier.code.items() ^ code.items()) if earlier.code is not None else ():
+        raise refusal(f"{name} has changed")
+    if earlier.state == "finished":
+        return
+    if earlier.code is None or earlier.versions != versions():
+        raise refusal("the version of jfenv or of a library has changed")
+    # Code may read data that no digest covers, so each scenario's latest failure must still happen.
+    latest = {failure.scenario: failure for failure in earlier.failures if earlier.code}
+    for simulator in lab.simulators:
+        failure = latest.get(simulator.name)
+        if failure and not simulator.simulate(failure.episode, simulator.reference).violated[0]:
+            raise refusal(f"its last failure no longer happens, so what {simulator.name} reads has changed")

@@ -1,0 +1,63 @@
+"""`tune`: the outer loop (eq. 2) alone, on failures and near misses from a search at the reference."""
+
+from functools import partial
+from itertools import islice
+
+from jfenv.errors import InputError
+from jfenv.formats.result import Result
+from jfenv.lab import shares
+from jfenv.lab.lab import Lab
+from jfenv.studies.failures import Failures
+from jfenv.studies.falsify import measure_rate
+from jfenv.studies.inner import InnerLoop
+from jfenv.studies.probing import probe, validate
+from jfenv.studies.run import Run, conduct
+from jfenv.tuning.tuner import Tuner
+
+ROUNDS = 20  # at most, unless the user says how many
+
+
+def tune(lab: Lab) -> Result:
+    multiple = shares.TUNE_MULTIPLE if lab.settings.budget is None and lab.quick else 1
+    own = lab.but(multiple=multiple, falsifier="search", fidelity=(), failures=None, counterexamples=0)
+    return conduct(own, "tune", partial(_tune, lab.budget))
+
+
+def tuner_for(run: Run) -> Tuner:
+    settings = run.settings
+    return Tuner(run.lab.simulators, max_cost=settings.max_cost, loss=settings.loss, seed=settings.seed)
+
+
+def warn_of_rounds(run: Run, tuner: Tuner) -> None:
+    wanted, done = run.settings.rounds, len(tuner.trials)
+    if wanted is not None and done < wanted and tuner.suggest() is not None:
+        run.warn(f"tuning stopped after {done} of {wanted} rounds, for lack of budget")
+
+
+def _tune(basis: float, run: Run) -> None:
+    """Shares are of `basis`, and validation gets all the rest of the budget."""
+    settings, lab, each = run.settings, run.lab, basis / len(run.loops)
+    tuner, rounds = tuner_for(run), settings.rounds or ROUNDS
+    expected = rounds if settings.rounds else rounds / 2  # it usually settles early, and below the cap
+    size = max(int(shares.TUNING * basis / len(run.loops) / (expected * settings.max_cost)), 1)
+    samples = measure_rate(run, basis, size // 4)
+    run.start("Looking for episodes near failure")
+    for loop in run.loops:
+        samples += probe(run, loop, max(shares.FINDING * each, 1), size - size // 4)
+    for sample in samples:
+        tuner.add(sample)
+    lab.require_a_result()
+    limit = lab.spent + shares.MOST_TUNING * basis
+    for number, _ in tuner.rounds(rounds, lambda: min(limit - lab.spent, lab.left), settings.rounds is None):
+        run.start(f"Tuning, round {number}")
+    if not tuner.trials:
+        raise InputError(f"a budget of {basis:g} is too small to score even one fidelity")
+    warn_of_rounds(run, tuner)
+
+    run.start("Checking the fidelity on new episodes")
+    unseen = (other for other in lab.simulators[0].relatives() if other.name not in lab.tasks)
+    others = [InnerLoop(lab, other, Failures(lab), run.tick) for other in islice(unseen, 1)]
+    validate(run, tuner, run.loops, (1 - shares.RELATIVE * len(others)) * lab.left)
+    if others:
+        validate(run, tuner, others, min(lab.left, shares.RELATIVE * lab.budget))
+    run.adopt(tuner.result())

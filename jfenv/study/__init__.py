@@ -1,1 +1,0 @@
-"""Settings, the joint loop, the run folder and workers."""

@@ -1,0 +1,74 @@
+"""The compiled engine against the highway-env engine. `python -m benchmarks.parity engines` runs more."""
+
+import pytest
+
+import jfenv
+from benchmarks.parity import LIKE, between_engines, from_the_drivers_seat
+from jfenv.engines.fidelity import MODELS
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("scenario", jfenv.list_scenarios())
+def test_every_vehicle_agrees(scenario, model):
+    driver = ("idm", "aeb", "careful")[MODELS.index(model)]
+    assert between_engines(scenario, {"hz": 5, "model": model}, 2, driver) < 1e-6
+
+
+@pytest.mark.parametrize(
+    "fidelity", [{"hz": 15, "model": "kinematic"}, {"hz": 10, "radius": 30}, "reference"]
+)
+def test_every_vehicle_agrees_at_other_rates_and_radii(fidelity):
+    assert between_engines("cut-in", fidelity, 2, seed=5) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("like", "scenario"), [*list(LIKE.items())[:-1], ("intersection-v1", "intersection")]
+)
+def test_stock_traffic_and_observations_agree(like, scenario):
+    states, seen = from_the_drivers_seat(scenario, 2, 7, like=like)
+    assert states < 1e-6
+    assert seen < 1e-6
+
+
+ALL_FEATURES = [
+    "presence",
+    "x",
+    "y",
+    "vx",
+    "vy",
+    "heading",
+    "cos_h",
+    "sin_h",
+    "cos_d",
+    "sin_d",
+    "long_off",
+    "lat_off",
+    "ang_off",
+]
+
+
+@pytest.mark.parametrize("scenario", ["merge", "roundabout"])
+@pytest.mark.parametrize(
+    "observation",
+    [
+        {"type": "Kinematics", "features": ALL_FEATURES, "observe_intentions": True, "see_behind": True},
+        {
+            "type": "Kinematics",
+            "order": "shuffled",
+            "vehicles_count": 3,
+            "normalize": False,
+            "absolute": True,
+        },
+        {"type": "Kinematics", "include_obstacles": False, "clip": False, "features_range": {"x": [-10, 10]}},
+        {"type": "OccupancyGrid"},
+        {"type": "TimeToCollision", "horizon": 6},
+    ],
+)
+def test_observation_options_agree_under_noise(scenario, observation):
+    options = {"env_config": {"observation": observation}, "fidelity": "low"}
+    assert max(from_the_drivers_seat(scenario, 1, 6, **options)) < 1e-6
+
+
+def test_continuous_actions_agree_at_an_uneven_rate():
+    config = {"action": {"type": "ContinuousAction", "steering_range": [-0.1, 0.1]}, "policy_frequency": 2}
+    assert max(from_the_drivers_seat("cut-in", 2, 12, env_config=config, fidelity="medium")) < 1e-6
