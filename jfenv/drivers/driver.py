@@ -62,20 +62,20 @@ class Driver:
         return fitted(scenario, self.interface, policy=self.policy is not None)
 
 
-class Seat:
+class Wheel:
     """A driver at the wheel of an engine's worlds."""
 
     def __init__(self, driver: Driver, engine: Engine) -> None:
         self.engine = engine
-        self._session = driver.policy.start(len(engine.worlds)) if driver.policy else None
+        self._batch = driver.policy.start(len(engine.worlds)) if driver.policy else None
 
     def reset(self, slots: np.ndarray) -> None:
-        if self._session:
-            self._session.reset(slots)
+        if self._batch:
+            self._batch.reset(slots)
 
     def drive(self, frames: int) -> None:
         """Advance, with the policy deciding whenever it is due. Worlds must be at multiples of `frames`."""
-        if self._session is None:
+        if self._batch is None:
             self.engine.advance(frames)
             return
         period = self.engine.setup.decision_period
@@ -91,10 +91,10 @@ class Seat:
             self.engine.advance(stride)
 
     def decide(self, slots: np.ndarray) -> np.ndarray:
-        assert self._session
+        assert self._batch
         try:
             with one_blas_thread:
-                return self._session.act(self.engine.observe(slots), slots)
+                return self._batch.act(self.engine.observe(slots), slots)
         except DriverError as error:
             if error.slot is None:
                 raise

@@ -14,11 +14,11 @@ from gymnasium import spaces
 
 from jfenv.core.files import read_file
 from jfenv.core.user_code import is_file_reference, load_object, split_reference
-from jfenv.drivers.archive import Archive
 from jfenv.drivers.code import Calls, Code, is_model
 from jfenv.drivers.normalization import Normalization, load_normalization
 from jfenv.drivers.onnx import OnnxActor
 from jfenv.drivers.sb3 import NeedsCode, read_actor
+from jfenv.drivers.sb3_zip import SB3Zip
 from jfenv.drivers.spaces import checked
 from jfenv.errors import InputError
 
@@ -38,12 +38,12 @@ class Policy:
     normalization: Normalization
     actor: Code | Callable[[Any], np.ndarray]  # a network takes a whole batch
 
-    def start(self, n: int) -> "Session":
+    def start(self, n: int) -> "PolicyBatch":
         """The policy at work on `n` episodes at a time."""
-        return Session(self, n)
+        return PolicyBatch(self, n)
 
 
-class Session:
+class PolicyBatch:
     """A batch of episodes, each in a slot with its own memory, if the policy has any."""
 
     def __init__(self, policy: Policy, n: int) -> None:
@@ -149,7 +149,7 @@ class _Loader:
                         f"{name} has the {role} {own}, but the environment has {given}"
                     ) from None
             return loader.live(model.policy, name)
-        weights = Archive.read(saved.getvalue(), name).weights.values()
+        weights = SB3Zip.read(saved.getvalue(), name).weights.values()
         return loader._policy(name, actor, b"".join(w.tobytes() for w in weights), actor.notes, actor.work)
 
     def _policy(

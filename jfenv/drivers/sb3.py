@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jfenv.core.files import MALFORMED, UNREADABLE
 from jfenv.core.network import ACTIVATIONS, Convolution, Dense, Input, Network
 from jfenv.drivers import inert
-from jfenv.drivers.archive import Archive
+from jfenv.drivers.sb3_zip import SB3Zip
 from jfenv.drivers.spaces import blank, choose, summary
 from jfenv.errors import InputError
 
@@ -54,7 +54,7 @@ _ACTIVATION = r"<class 'torch\.nn\.modules\.(?:activation|linear)\.(\w+)'>"
 
 
 @dataclass(frozen=True)
-class Actor:
+class SB3Actor:
     """From a batch of observations to what `predict(deterministic=True)` gives."""
 
     network: Network
@@ -75,10 +75,10 @@ class Actor:
 
 def read_actor(
     content: bytes, name: str, observation_space: spaces.Space, action_space: spaces.Space
-) -> Actor:
+) -> SB3Actor:
     """The actor in an SB3 zip, checked against the spaces that it is to drive in."""
     try:
-        return _actor(Archive.read(content, name), observation_space, action_space)
+        return _actor(SB3Zip.read(content, name), observation_space, action_space)
     except InputError:
         raise
     except UNREADABLE as error:
@@ -86,59 +86,55 @@ def read_actor(
         raise InputError(f"{name} is damaged, or is not a Stable-Baselines3 2.x model ({reason})") from error
 
 
-def _actor(archive: Archive, observation_space: spaces.Space, action_space: spaces.Space) -> Actor:
-    options = archive.data.get("policy_kwargs") or {}
-    module = archive.data["policy_class"].get("__module__")
+def _actor(model: SB3Zip, observation_space: spaces.Space, action_space: spaces.Space) -> SB3Actor:
+    options = model.data.get("policy_kwargs") or {}
+    module = model.data["policy_class"].get("__module__")
     if module not in _FAMILIES:
-        raise NeedsCode(archive.name, f"a policy class from {str(module)[:60]!r}")
+        raise NeedsCode(model.name, f"a policy class from {str(module)[:60]!r}")
     if not re.fullmatch(_EXTRACTOR, options.get("features_extractor_class", "")) and (
         "features_extractor_class" in options
     ):
-        raise NeedsCode(archive.name, "a features extractor of its own")
+        raise NeedsCode(model.name, "a features extractor of its own")
     family = _FAMILIES[module]
     activation, source = family.activation, "SB3's default, as the file names none"
     if "activation_fn" in options:
         named = re.fullmatch(_ACTIVATION, options["activation_fn"])
         if not named or named[1] not in ACTIVATIONS:
-            raise NeedsCode(archive.name, f"the activation {options['activation_fn'][:60]!r}")
+            raise NeedsCode(model.name, f"the activation {options['activation_fn'][:60]!r}")
         activation, source = named[1], "named in the file"
 
-    seen, done = archive.space("observation_space"), archive.space("action_space")
+    seen, done = model.space("observation_space"), model.space("action_space")
     if summary(done) != summary(action_space):
-        raise _mismatch(archive.name, "chooses", done, action_space)
-    pairs = [pair for prefix in family.layers for pair in _linear(archive, prefix)]
+        raise _mismatch(model.name, "chooses", done, action_space)
+    pairs = [pair for prefix in family.layers for pair in _linear(model, prefix)]
     layers = [Dense(*pair, activation) for pair in pairs[:-1]] + [Dense(*pairs[-1])]
-    inputs = _inputs(
-        archive, family.extractor, seen, observation_space, options.get("normalize_images", True)
-    )
+    inputs = _inputs(model, family.extractor, seen, observation_space, options.get("normalize_images", True))
     network = Network(layers, inputs)
 
     squashed = family.extractor.startswith("actor") or bool(options.get("squash_output"))
     clip_mean = float(options.get("clip_mean", 2.0)) if family.name == "SAC" and options.get("use_sde") else 0
     notes = (
-        f"read a {family.name} policy saved by Stable-Baselines3 {archive.version}: {network}",
+        f"read a {family.name} policy saved by Stable-Baselines3 {model.version}: {network}",
         f"its activation is {activation} ({source}), and it acts deterministically",
     )
     example = blank(observation_space)
-    actor = Actor(
-        network, done, squashed, clip_mean or np.inf, network.work(example), notes, _was_normalized(archive)
+    actor = SB3Actor(
+        network, done, squashed, clip_mean or np.inf, network.work(example), notes, _was_normalized(model)
     )
     actor(example)  # layers that do not fit together fail here, not in a run
     return actor
 
 
-def _linear(archive: Archive, prefix: str) -> list[tuple[np.ndarray, np.ndarray]]:
+def _linear(model: SB3Zip, prefix: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """The weights and biases of a layer, or of each layer in a sequence, in order."""
-    keys = [key for key in archive.weights if re.fullmatch(rf"{re.escape(prefix)}(\.\d+)?\.weight", key)]
-    pairs = [(archive.weights[key], archive.weights[key.removesuffix("weight") + "bias"]) for key in keys]
+    keys = [key for key in model.weights if re.fullmatch(rf"{re.escape(prefix)}(\.\d+)?\.weight", key)]
+    pairs = [(model.weights[key], model.weights[key.removesuffix("weight") + "bias"]) for key in keys]
     if not all(np.isfinite(part).all() for pair in pairs for part in pair):
-        raise InputError(f"{archive.name} has weights that are not finite: its training diverged")
+        raise InputError(f"{model.name} has weights that are not finite: its training diverged")
     return pairs
 
 
-def _inputs(
-    archive: Archive, prefix: str, saved: spaces.Space, given: spaces.Space, scale: bool
-) -> list[Input]:
+def _inputs(model: SB3Zip, prefix: str, saved: spaces.Space, given: spaces.Space, scale: bool) -> list[Input]:
     parts: dict[Any, tuple[spaces.Space, spaces.Space]] = {None: (saved, given)}
     if isinstance(saved, spaces.Dict) and isinstance(given, spaces.Dict) and set(saved) == set(given):
         parts = {key: (saved[key], given[key]) for key in saved}
@@ -149,14 +145,14 @@ def _inputs(
         moved = image and _is_image(new) and old.shape == tuple(np.roll(new.shape or (), 1))
         channels_last = moved and (old.shape != new.shape)
         if not channels_last and summary(old, bounds=False) != summary(new, bounds=False):
-            raise _mismatch(archive.name, "observes", saved, given)
+            raise _mismatch(model.name, "observes", saved, given)
         place = prefix if key is None else f"{prefix}.extractors.{key}"
         layers: list[Dense] = []
-        if convolutions := _linear(archive, f"{place}.cnn"):
+        if convolutions := _linear(model, f"{place}.cnn"):
             layers += [
                 Convolution(*pair, stride) for pair, stride in zip(convolutions, (4, 2, 1), strict=True)
             ]
-            layers.append(Dense(*_linear(archive, f"{place}.linear")[0], "ReLU"))
+            layers.append(Dense(*_linear(model, f"{place}.linear")[0], "ReLU"))
         categories = np.ravel(getattr(old, "nvec", old.n if isinstance(old, spaces.Discrete) else []))
         inputs.append(
             Input(
@@ -184,15 +180,15 @@ def _mismatch(name: str, verb: str, saved: spaces.Space, given: spaces.Space) ->
     )
 
 
-def _was_normalized(archive: Archive) -> bool:
+def _was_normalized(model: SB3Zip) -> bool:
     """Whether the last observations that SB3 saved betray a VecNormalize wrapper."""
-    raw = archive.pickled("_last_original_obs")
-    if raw is None or ("n_steps" in archive.data and "buffer_size" not in archive.data):
+    raw = model.pickled("_last_original_obs")
+    if raw is None or ("n_steps" in model.data and "buffer_size" not in model.data):
         return raw is not None  # on-policy algorithms keep it under that wrapper alone
     # The others always keep it. The first entry, the presence of the driver's own car, is 1 at every
     # step, and so is normalised to nearly 0.
     try:
-        before, after = inert.array(raw).flat[0], inert.array(archive.pickled("_last_obs")).flat[0]
+        before, after = inert.array(raw).flat[0], inert.array(model.pickled("_last_obs")).flat[0]
     except MALFORMED:
         return False
     return bool(abs(before - 1) < 1e-3 and 0 < abs(after) < 0.02)

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from jfenv.core import Episodes
 from jfenv.core.simulator import Precheck
-from jfenv.drivers.policy import Policy, Session
+from jfenv.drivers.policy import Policy, PolicyBatch
 
 if TYPE_CHECKING:
     from jfenv.simulators.driving import DrivingSimulator
@@ -25,11 +25,11 @@ class _Watched(Policy):
 
     actions: list[np.ndarray]
 
-    def start(self, n: int) -> Session:
-        return _WatchedSession(self, n)
+    def start(self, n: int) -> PolicyBatch:
+        return _WatchedBatch(self, n)
 
 
-class _WatchedSession(Session):
+class _WatchedBatch(PolicyBatch):
     policy: _Watched
 
     def act(self, observations: Any, slots: np.ndarray) -> np.ndarray:

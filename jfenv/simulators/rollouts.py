@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jfenv import stl
 from jfenv.core import Episodes, Outcomes, squash
 from jfenv.core.rollouts import Experience, Rollouts
-from jfenv.drivers.driver import Seat
+from jfenv.drivers.driver import Wheel
 from jfenv.drivers.rollout import begin
 from jfenv.engines.engine import Engine
 from jfenv.engines.kernels.overview import LIMIT, overview, overview_size
@@ -77,7 +77,7 @@ class AdversaryBatch:
         self.observation_space = spaces.Box(-LIMIT, LIMIT, (self.observation_size,), np.float32)
         self.action_space = spaces.Box(-1, 1, (self.action_size,), np.float32)
         self.lookout = Lookout(self.engine, simulator.formula)
-        self._seat = Seat(simulator.driver, self.engine)
+        self._wheel = Wheel(simulator.driver, self.engine)
         self.failed = np.zeros(n, bool)  # of each slot's last episode
         self._paid = np.full(n, HIGHEST)
         # Signals are measured for every slot, so each needs a recorded frame even before its first reset.
@@ -87,7 +87,7 @@ class AdversaryBatch:
         """Begin episodes from these parameters and seeds. Their actions are not used."""
         slots = np.asarray(slots, np.int64)
         begin(
-            self._seat,
+            self._wheel,
             slots,
             Episodes(episodes.params, episodes.seeds, np.empty((len(slots), 0, self.action_size))),
         )
@@ -102,7 +102,7 @@ class AdversaryBatch:
         engine, worlds = self.engine, self.engine.worlds
         running, period = np.flatnonzero(~worlds["done"]), engine.setup.tick_period
         engine.actions[running, worlds["frame"][running] // period] = np.clip(actions[running], -1, 1)
-        self._seat.drive(period)
+        self._wheel.drive(period)
         self.lookout.update()
         owed = self._paid.copy()
         owed[running] = self.lookout.potential[running]

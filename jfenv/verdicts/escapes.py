@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jfenv.core import Episodes, Escape, Verdict
-from jfenv.drivers.driver import Driver, Seat
+from jfenv.drivers.driver import Driver, Wheel
 from jfenv.drivers.rollout import begin, play
 from jfenv.engines.engine import Engine
 from jfenv.engines.kernels.guidance import CAREFUL_BRAKING
@@ -129,23 +129,23 @@ def own_actions_escape(
         ]
         play(driver, engine, episodes, arm(engine.setup, moves, until))
     else:
-        _play_meta_actions(Seat(driver, engine), episodes, verdict.takeover, until, lateral, longitudinal)
+        _play_meta_actions(Wheel(driver, engine), episodes, verdict.takeover, until, lateral, longitudinal)
     return bool(((engine.worlds["other"] == NONE) & ~engine.worlds["left_road"]).any())
 
 
 def _play_meta_actions(
-    seat: Seat, episodes: Episodes, takeover: float, until: float, lateral: bool, longitudinal: bool
+    wheel: Wheel, episodes: Episodes, takeover: float, until: float, lateral: bool, longitudinal: bool
 ) -> None:
     """From the next decision on: slow down; or change lane to either side, and then slow down."""
-    engine, slots = seat.engine, np.arange(3)
+    engine, slots = wheel.engine, np.arange(3)
     if lateral and longitudinal:
         first, then = [SLOWER, LANE_LEFT, LANE_RIGHT], SLOWER
     else:  # the three actions are left, idle and right, or else slower, idle and faster
         first, then = [0, 1, 2], int(lateral)
-    begin(seat, slots, episodes)
+    begin(wheel, slots, episodes)
     engine.worlds["last_frame"] = frame_at(engine.setup, until)
     period = engine.setup.decision_period
-    seat.drive(-(-int(frame_at(engine.setup, takeover)) // period) * period)
+    wheel.drive(-(-int(frame_at(engine.setup, takeover)) // period) * period)
     actions = np.array(first)
     while not engine.worlds["done"].all():
         engine.command(slots, actions)

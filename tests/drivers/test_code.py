@@ -12,8 +12,8 @@ from jfenv.errors import DriverError, InputError
 SEEN, META, PEDALS = spaces.Box(-9, 9, (2,)), spaces.Discrete(5), spaces.Box(-1, 1, (2,))
 
 
-def act(session, slots):
-    return session.act(np.float32([[slot, 0] for slot in slots]), np.array(slots)).tolist()
+def act(batch, slots):
+    return batch.act(np.float32([[slot, 0] for slot in slots]), np.array(slots)).tolist()
 
 
 class Counter:
@@ -39,19 +39,19 @@ class Resetting(Counter):
 @pytest.mark.parametrize("driver", [Counter, Counter(), Resetting, Resetting(), Resetting().choose])
 def test_each_episode_has_its_own_memory(driver):
     policy = load_policy(driver, SEEN, META)
-    session = policy.start(3)
-    assert act(session, [0, 1]) == [1, 1]
-    assert act(session, [1, 2]) == [2, 1]
-    session.reset(np.array([1]))
-    assert act(session, [0, 1, 2]) == [2, 1, 2]
+    batch = policy.start(3)
+    assert act(batch, [0, 1]) == [1, 1]
+    assert act(batch, [1, 2]) == [2, 1]
+    batch.reset(np.array([1]))
+    assert act(batch, [0, 1, 2]) == [2, 1, 2]
     assert act(policy.start(1), [0]) == [1]
 
 
 @pytest.mark.parametrize("bad", [5, -1, 1.5, np.nan, None, "1", "LANE_LEFT", [1, 2], (1, None), 10**400])
 def test_an_invalid_action_names_its_slot(bad):
-    session = load_policy(lambda seen: bad if seen[0] == 7 else np.array([1]), SEEN, META).start(8)
+    batch = load_policy(lambda seen: bad if seen[0] == 7 else np.array([1]), SEEN, META).start(8)
     with pytest.raises(DriverError, match=r"chose .* but an action is a whole number from 0 to 4") as caught:
-        act(session, [3, 7, 4])
+        act(batch, [3, 7, 4])
     assert caught.value.slot == 7
 
 
@@ -63,9 +63,9 @@ def test_continuous_actions_are_clipped_and_checked():
 
 
 def test_an_exception_names_its_slot_and_line():
-    session = load_policy(lambda seen: 1 // int(seen[0] - 2) % 5, SEEN, META).start(3)
+    batch = load_policy(lambda seen: 1 // int(seen[0] - 2) % 5, SEEN, META).start(3)
     with pytest.raises(DriverError, match=r"ZeroDivisionError.*test_code.py, line \d+") as caught:
-        act(session, [1, 2])
+        act(batch, [1, 2])
     assert caught.value.slot == 2
 
 

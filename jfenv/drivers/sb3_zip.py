@@ -18,7 +18,7 @@ _STORAGES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2"
 
 
 @dataclass(frozen=True)
-class Archive:
+class SB3Zip:
     """SB3's `data` member, which is JSON with pickles inside, and the policy's weights."""
 
     name: str
@@ -27,7 +27,7 @@ class Archive:
     weights: dict[str, np.ndarray]
 
     @classmethod
-    def read(cls, content: bytes, name: str) -> "Archive":
+    def read(cls, content: bytes, name: str) -> "SB3Zip":
         outer = open_zip(content, name)
         if not {"data", "policy.pth"} <= set(outer.namelist()):
             raise InputError(f"{name} is not a Stable-Baselines3 model: it lacks `data` or `policy.pth`")
