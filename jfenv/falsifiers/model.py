@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from jfenv.core import Outcomes, Status, squash
+from jfenv.core.gp import GaussianProcess
 from jfenv.falsifiers.asktell import PER_SPEED, shortfall
-from jfenv.falsifiers.surrogate import Surrogate
 
 _REMEMBERED = 512
 _FLOOR = -1.0  # of the band
@@ -66,7 +66,7 @@ class Model:
     """A surrogate of the margin over one box of the cube."""
 
     def __init__(self, dimensions: int) -> None:
-        self._surrogate = Surrogate(dimensions)
+        self._surrogate = GaussianProcess(dimensions)
 
     @property
     def lengths(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from jfenv.tuning.compare import validate
 from jfenv.tuning.loss import PAIR, breakdown, default_terms, replay, worst_mse
 from jfenv.tuning.results import KnobView, Loss, Recommendation, Trial, Tuning, Validation
 from jfenv.tuning.samples import Sample, within
-
-if TYPE_CHECKING:
-    from jfenv.tuning.gp import Surrogate
+from jfenv.tuning.ucb import beta, loss_bounds
 
 LOCAL = 512  # candidates near the best setting, each round
 VIEW_STEPS = 21
@@ -103,7 +101,9 @@ class Tuner:
         if not candidates:
             return None
         points, first = np.unique(self.space.encode(candidates), axis=0, return_index=True)
-        return dict(candidates[first[self._surrogate().choose(points, len(tried) + 1)]])
+        return dict(
+            candidates[first[self._bounds(points, [-math.sqrt(beta(len(tried) + 1, len(points)))]).argmin()]]
+        )
 
     def price(self, fidelity: Knobs) -> float:
         """What it costs to score `fidelity` on the evaluation set."""
@@ -204,25 +204,22 @@ class Tuner:
         )
 
     def _views(self, fidelity: Knobs) -> list[KnobView]:
-        surrogate = self._surrogate(anchored=True)
         views = []
         for name in self.space.knobs:
             values = self.space.values(name, VIEW_STEPS)
             along = [{**fidelity, name: value} for value in values]
-            loss, low, high = surrogate.predict(self.space.encode(along)).tolist()
+            loss, low, high = (
+                self._bounds(self.space.encode(along), [0, -1.96, 1.96], anchored=True).clip(0).tolist()
+            )
             curves = {"loss": loss, "low": low, "high": high, "cost": list(map(self.space.cost, along))}
             views.append(KnobView(knob=name, continuous=name in self.space.ranges, values=values, **curves))
         return views
 
-    def _surrogate(self, anchored: bool = False) -> "Surrogate":
-        """The GP of the trials. The reference anchors a view past the cap, but would mislead the search."""
-        from jfenv.tuning.gp import Surrogate
-
-        known = [(trial.fidelity, trial.loss) for trial in self.trials] + [
-            (self.space.reference, 0.0)
-        ] * anchored
-        settings, losses = zip(*known, strict=True)
-        return Surrogate(self.space.encode(settings), np.array(losses))
+    def _bounds(self, points: np.ndarray, deviations: list[float], anchored: bool = False) -> np.ndarray:
+        """By a GP of the trials. The reference anchors a view past the cap, but would mislead the search."""
+        known = [(t.fidelity, t.loss) for t in self.trials] + [(self.space.reference, 0.0)] * anchored
+        fidelities, losses = zip(*known, strict=True)
+        return loss_bounds(self.space.encode(fidelities), np.array(losses), points, deviations)
 
     def _costs(self, fidelity: Knobs) -> dict[str, float]:
         return {name: simulator.cost(fidelity) for name, simulator in self.simulators.items()}

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from jfenv.falsifiers.surrogate import Surrogate
+from jfenv.core.gp import GaussianProcess
 
 
 def fitted(function, count, dimensions=3):
-    points, surrogate = np.random.default_rng(0).random((count, dimensions)), Surrogate(dimensions)
+    points, surrogate = np.random.default_rng(0).random((count, dimensions)), GaussianProcess(dimensions)
     surrogate.fit(points, function(points))
     return surrogate
 

@@ -15,7 +15,7 @@ _BENDS = 1 / _SLOPES - 1
 _OFFSET = 30.0  # the variance of the constant term, which leaves it all but free
 
 
-class Surrogate:
+class GaussianProcess:
     """A Matérn 5/2 process with a length for each dimension, on top of a linear and a quadratic trend."""
 
     def __init__(self, dimensions: int) -> None:
@@ -51,15 +51,7 @@ class Surrogate:
 
     def chance(self, points: np.ndarray, floor: float | None = None) -> np.ndarray:
         """The log of the chance that each margin is negative, and above a floor inside the fitted range."""
-        points = points - 0.5
-        new, old = points / self.lengths, self._points / self.lengths
-        squares = (new**2).sum(axis=1)[:, None] + (old**2).sum(axis=1) - 2 * new @ old.T
-        cross, own = _matern(np.maximum(squares, 0))[0] + _OFFSET, 1 + _OFFSET
-        for scale, new, old in zip(self._scales, _trends(points), _trends(self._points), strict=True):
-            cross, own = cross + scale * new @ old.T, own + scale * (new**2).sum(axis=1)
-        left = np.maximum(own - ((cross @ self._whitener.T) ** 2).sum(axis=1), 0) + self._noise
-        likely = self._weights > 0.02
-        mean, spread = cross @ self._solved[:, likely], np.sqrt(left[:, None] * self._variance[likely])
+        mean, spread, likely = self._posterior(points)
 
         def under(level: float) -> np.ndarray:
             t = ((self._stretch(np.array([level])) / _BENDS - self._centre)[:, likely] - mean) / spread
@@ -68,6 +60,25 @@ class Surrogate:
 
         chances = under(0.0) if floor is None else np.maximum(under(0.0) - under(floor), 0)
         return np.log(chances @ self._weights[likely] + 1e-300)
+
+    def quantiles(self, points: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+        """(deviations, points): the margin that many standard deviations above its median."""
+        mean, spread, likely = self._posterior(points)
+        warped, bends = self._centre[likely] + mean + deviations[:, None, None] * spread, _BENDS[likely]
+        shares = np.expm1(np.minimum(bends * warped, 50)) / bends
+        return self._low + self._span * np.average(shares, axis=2, weights=self._weights[likely])
+
+    def _posterior(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean and the spread at each point under each of the likely warps, and which those are."""
+        points = points - 0.5
+        new, old = points / self.lengths, self._points / self.lengths
+        squares = (new**2).sum(axis=1)[:, None] + (old**2).sum(axis=1) - 2 * new @ old.T
+        cross, own = _matern(np.maximum(squares, 0))[0] + _OFFSET, 1 + _OFFSET
+        for scale, new, old in zip(self._scales, _trends(points), _trends(self._points), strict=True):
+            cross, own = cross + scale * new @ old.T, own + scale * (new**2).sum(axis=1)
+        left = np.maximum(own - ((cross @ self._whitener.T) ** 2).sum(axis=1), 0) + self._noise
+        likely = self._weights > 0.02
+        return cross @ self._solved[:, likely], np.sqrt(left[:, None] * self._variance[likely]), likely
 
     def _stretch(self, margins: np.ndarray) -> np.ndarray:
         return np.log1p(_BENDS * ((margins - self._low) / self._span)[:, None])
