@@ -1,9 +1,9 @@
 """Signal temporal logic: parse a formula, and bound its robustness over a batch of traces."""
 
 from jfenv.stl.checked import checked_bounds, robustness, verdict
-from jfenv.stl.evaluate import bounds, upper_bound
+from jfenv.stl.evaluate import bounds
 from jfenv.stl.pointwise import TIE, holds
-from jfenv.stl.running import RunningBound, first_broken, violation_frame
+from jfenv.stl.running import RunningBound, first_broken
 from jfenv.stl.syntax import Spec, parse
 
 __all__ = [
@@ -16,7 +16,5 @@ __all__ = [
     "holds",
     "parse",
     "robustness",
-    "upper_bound",
     "verdict",
-    "violation_frame",
 ]

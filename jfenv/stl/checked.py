@@ -1,6 +1,7 @@
 """Robustness of a user's own arrays, which are checked first."""
 
 import math
+from collections.abc import Callable
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jfenv.errors import InputError
-from jfenv.stl.evaluate import bounds, upper_bound
+from jfenv.stl.evaluate import clock_for, one_bound
 from jfenv.stl.syntax import Spec, parse
 from jfenv.stl.times import in_seconds, time_of
 
@@ -31,18 +32,15 @@ def robustness(spec: str | Spec, signals: Any, dt: Any = None, length: Any = Non
         greatest robustness that any continuation could have. A formula that is false with no margin,
         as ``x > 0`` is at 0, gives ``-jfenv.stl.TIE``.
     """
-    arguments, single = _check(spec, signals, dt, length, time)
-    upper = upper_bound(**arguments)
-    return float(upper[0]) if single else upper
+    return _checked(spec, signals, dt, length, time)(True)
 
 
 def checked_bounds(
     spec: str | Spec, signals: Any, dt: Any = None, length: Any = None, time: Any = None
 ) -> tuple[Any, Any]:
     """The least robustness that any continuation could have, and `robustness`, with the same arguments."""
-    arguments, single = _check(spec, signals, dt, length, time)
-    lower, upper = bounds(**arguments)
-    return (float(lower[0]), float(upper[0])) if single else (lower, upper)
+    bound = _checked(spec, signals, dt, length, time)
+    return bound(False), bound(True)
 
 
 def verdict(lower: float, upper: float) -> str:
@@ -50,8 +48,8 @@ def verdict(lower: float, upper: float) -> str:
     return "violated" if upper < 0 else "satisfied" if lower >= 0 else "undecided"
 
 
-def _check(formula: str | Spec, signals: Any, dt: Any, length: Any, time: Any) -> tuple[dict[str, Any], bool]:
-    """The arguments of `bounds`, and whether they are of a single trace."""
+def _checked(formula: str | Spec, signals: Any, dt: Any, length: Any, time: Any) -> Callable[[bool], Any]:
+    """What gives the upper bound, or else the lower: a float for a single trace."""
     spec = parse(formula)
     if not hasattr(signals, "keys"):
         raise InputError(f"signals are arrays by name, as in {{'gap': array}}, not {type(signals).__name__}")
@@ -80,11 +78,14 @@ def _check(formula: str | Spec, signals: Any, dt: Any, length: Any, time: Any) -
         time = time_of(signals)
     if (dt is None) == (time is None):
         raise InputError("give either dt, the seconds between samples, or time, the time of each")
-    if time is not None:
-        time = _times(time, frames)
-    else:
-        dt = _step(dt)
-    return {"spec": spec, "signals": arrays, "dt": dt, "length": length, "time": time}, len(shape) == 1
+    timing = (_step(dt), None) if time is None else (None, _times(time, frames))
+    clock = clock_for(spec, arrays, *timing)
+
+    def bound(upper: bool) -> Any:
+        values = one_bound(spec, arrays, clock, length, upper)
+        return float(values[0]) if len(shape) == 1 else values
+
+    return bound
 
 
 def _step(dt: Any) -> float:

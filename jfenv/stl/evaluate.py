@@ -31,18 +31,6 @@ def bounds(
     return one_bound(spec, signals, clock, length, False), one_bound(spec, signals, clock, length, True)
 
 
-def upper_bound(
-    spec: Spec,
-    signals: Signals,
-    dt: float | None = None,
-    length: np.ndarray | None = None,
-    *,
-    time: np.ndarray | None = None,
-) -> np.ndarray:
-    """The second of `bounds`, for half the work."""
-    return one_bound(spec, signals, clock_for(spec, signals, dt, time), length, True)
-
-
 def clock_for(spec: Spec, signals: Signals, dt: float | None, time: np.ndarray | None) -> Clock:
     spec.require(signals)
     return Clock(signals[min(spec.signals)].shape[1], dt, time)

@@ -20,7 +20,7 @@ def _invariants(node: Node, clock: Clock) -> list[tuple[Node, int, int]] | None:
 
 
 class RunningBound:
-    """`upper_bound` for episodes that are each at their own frame.
+    """The upper bound of episodes that are each at their own frame.
 
     For invariants, the usual specs, an update reads only the new samples. Others are evaluated afresh.
     """
@@ -55,16 +55,8 @@ class RunningBound:
         return reported(self._upper)
 
 
-def violation_frame(
-    spec: Spec,
-    signals: Signals,
-    dt: float | None = None,
-    length: np.ndarray | None = None,
-    *,
-    time: np.ndarray | None = None,
-) -> np.ndarray:
+def _violation_frame(spec: Spec, signals: Signals, clock: Clock, length: np.ndarray | None) -> np.ndarray:
     """The first sample that makes each trace's upper bound negative, or -1 if none does."""
-    clock = clock_for(spec, signals, dt, time)
     shape = signals[min(spec.signals)].shape
     length = np.full(shape[0], clock.frames) if length is None else np.asarray(length)
     if (invariants := _invariants(spec.root, clock)) is not None:
@@ -96,9 +88,10 @@ def first_broken(
     *,
     time: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[str | None]]:
-    """`violation_frame`, and the name of the spec that breaks there if there are several."""
+    """The sample that proves each trace's violation, or -1, and which spec breaks there, of several."""
+    clock = clock_for(spec, signals, dt, time)
     names, parts = zip(*(spec.parts or ((None, spec),)), strict=True)
-    frames = np.array([violation_frame(part, signals, dt, length, time=time) for part in parts])
+    frames = np.array([_violation_frame(part, signals, clock, length) for part in parts])
     firsts = np.where(frames < 0, np.inf, frames).argmin(axis=0)
     frame = frames[firsts, np.arange(len(firsts))]
     return frame, [names[first] if at >= 0 else None for first, at in zip(firsts, frame, strict=True)]

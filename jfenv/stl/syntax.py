@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -83,10 +83,17 @@ class Spec:
     """A parsed formula. Make one with `parse`."""
 
     text: str
-    root: Node
-    signals: frozenset[str]
-    counts_samples: bool  # it uses one of `STEPS`, so its meaning depends on the sampling rate
-    parts: tuple[tuple[str, "Spec"], ...] = ()  # of several that must all hold: each with its name
+    root: Node = field(compare=False)
+    parts: tuple[tuple[str, "Spec"], ...] = field(default=(), compare=False)  # that must all hold, by name
+
+    @cached_property
+    def signals(self) -> frozenset[str]:
+        return frozenset(node.value for node in self.root.walk() if node.op == "signal")
+
+    @property
+    def counts_samples(self) -> bool:
+        """Whether it uses one of `STEPS`, so that its meaning depends on the sampling rate."""
+        return any(node.op in STEPS for node in self.root.walk())
 
     @property
     def source(self) -> str | dict[str, str]:
@@ -98,12 +105,6 @@ class Spec:
 
     def __repr__(self) -> str:
         return f"Spec({self.text!r})"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Spec) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return parse, (self.source,)
@@ -175,15 +176,13 @@ def _single(text: Any) -> Spec:
 def _all_of(parts: dict[str, Spec]) -> Spec:
     if not parts:
         raise InputError("no spec is given: give at least one formula")
-    specs = parts.values()
-    terms = [arg for s in specs for arg in (s.root.args if s.root.op == "and" else (s.root,))]
-    return Spec(
-        "; ".join(s.text if name == s.text else f"{name}: {s.text}" for name, s in parts.items()),
-        Node("and", tuple(terms), depth=1 + max(term.depth for term in terms)),
-        frozenset().union(*(spec.signals for spec in specs)),
-        any(spec.counts_samples for spec in specs),
-        tuple(parts.items()),
-    )
+    terms = [arg for s in parts.values() for arg in (s.root.args if s.root.op == "and" else (s.root,))]
+    text = "; ".join(s.text if name == s.text else f"{name}: {s.text}" for name, s in parts.items())
+    return Spec(text, _conjunction(terms), tuple(parts.items()))
+
+
+def _conjunction(terms: list[Node]) -> Node:
+    return Node("and", tuple(terms), depth=1 + max(term.depth for term in terms))
 
 
 class _Fault(Exception):
@@ -204,11 +203,10 @@ def _parse(text: str) -> Spec:
         raise _point(text, error.pos_in_stream or 0, f"unexpected {error.char!r}") from None
     except UnexpectedToken as error:
         raise _point(text, *_explain(text, error)) from None
-    nodes = list(root.walk())
-    signals = frozenset(node.value for node in nodes if node.op == "signal")
-    if not signals:
+    spec = Spec(text, root)
+    if not spec.signals:
         raise _point(text, 0, "it names no signal")
-    return Spec(text, root, signals, counts_samples=any(node.op in STEPS for node in nodes))
+    return spec
 
 
 @cache
@@ -331,20 +329,13 @@ class _Builder(Transformer):
     def negative(self, sign: Token, term: Node) -> Node:
         return _node(sign, term, op="negative")
 
-    def positive(self, sign: Token, term: Node) -> Node:
-        return term
-
     def infix(self, left: Node, op: Token, right: Node) -> Node:
         return _node(op, left, right)
-
-    arithmetic = infix
 
     def comparison(self, *parts: Any) -> Node:
         """`1 < x < 5` means `1 < x and x < 5`."""
         links = [_node(op, *sides) for op, sides in zip(parts[1::2], pairwise(parts[::2]), strict=True)]
-        return (
-            links[0] if len(links) == 1 else Node("and", tuple(links), depth=1 + max(n.depth for n in links))
-        )
+        return links[0] if len(links) == 1 else _conjunction(links)
 
     def prefix(self, op: Token, operand: Node) -> Node:
         return _node(op, operand)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from jfenv.stl import RunningBound, bounds, checked_bounds, parse, robustness, upper_bound, violation_frame
+from jfenv.stl import RunningBound, bounds, checked_bounds, first_broken, parse, robustness
 from tests.stl.formulas import LOGIC, NAMES, formula, traces
 
 ALL_LOGIC = (*LOGIC, "iff", "xor")
@@ -64,7 +64,7 @@ def test_bounds_hold_for_any_continuation_and_only_tighten():
         first = np.argmax(upper[1:] < 0) if upper[-1] < 0 else -1
         expected = np.where(first < np.arange(1, 16), first, -1)
         rest = {name: values[1:] for name, values in signals.items()}
-        assert (violation_frame(spec, rest, 0.7, np.arange(1, 16)) == expected).all(), spec
+        assert (first_broken(spec, rest, 0.7, np.arange(1, 16))[0] == expected).all(), spec
 
 
 def test_a_window_past_the_end_is_undecided():
@@ -169,15 +169,11 @@ def test_running_bound_equals_the_upper_bound(text):
         for name in NAMES:
             signals[name][restart] = rng.normal(size=(restart.sum(), 30))
         length = np.minimum(np.where(restart, 0, length) + rng.integers(0, 5, 8), 30)
-        assert np.array_equal(running.update(signals, length), upper_bound(spec, signals, 0.1, length))
+        assert np.array_equal(running.update(signals, length), bounds(spec, signals, 0.1, length)[1])
 
 
 def test_violation_frame_of_invariants():
     signals = {"x": np.array([[1.0, 1, -1, -1], [-1, 1, 1, 1], [1, 1, 1, -1], [1, 1, 1, 1]])}
-    assert violation_frame(parse("always x > 0"), signals, 1, np.array([4, 4, 3, 4])).tolist() == [
-        2,
-        0,
-        -1,
-        -1,
-    ]
-    assert violation_frame(parse("always[3,9] x > 0"), signals, 1).tolist() == [3, -1, 3, -1]
+    frames, _ = first_broken(parse("always x > 0"), signals, 1, np.array([4, 4, 3, 4]))
+    assert frames.tolist() == [2, 0, -1, -1]
+    assert first_broken(parse("always[3,9] x > 0"), signals, 1)[0].tolist() == [3, -1, 3, -1]

@@ -91,7 +91,7 @@ def test_the_first_false_sample_is_found_in_a_batch_and_as_it_runs():
         word = str(rng.choice(list(LOGIC)))
         spec = stl.parse(f"always({left} {word} {right})")
         false = np.array([[not LOGIC[word](p(s, t), q(s, t)) for t in range(FRAMES)] for s in each])
-        assert (stl.violation_frame(spec, signals, 1) == np.where(false.any(1), false.argmax(1), -1)).all()
+        assert (stl.first_broken(spec, signals, 1)[0] == np.where(false.any(1), false.argmax(1), -1)).all()
         running = stl.RunningBound(spec, 12, FRAMES, 1)
         for length in range(1, FRAMES + 1):
             assert ((running.update(signals, np.full(12, length)) < 0) == false[:, :length].any(1)).all()
