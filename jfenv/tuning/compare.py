@@ -8,7 +8,7 @@ import numpy as np
 from jfenv.core import Knobs, Simulator
 from jfenv.core.rate import Rate
 from jfenv.errors import InputError
-from jfenv.tuning.loss import agreement, breakdown, pair, rates, replay, worst_mse
+from jfenv.tuning.loss import agreement, pair, recall, replay, worst_mse
 from jfenv.tuning.results import Cases, Compared, Comparison, Interval, Loss, Validation
 from jfenv.tuning.samples import Sample, reseeded, within
 
@@ -42,25 +42,22 @@ def side_by_side(
     rows, own = [], _own_recall(drawn, np.random.default_rng([seed, 5]))
     spent = float(own.total)
     for name, by in fidelities.items():
-        costs = {n: s.simulator.cost(by[n]) for n, s in cases.items()}
-        near = breakdown(by[max(costs, key=costs.__getitem__)], costs, tables[name], loss, worst)
+        near, costs = tables[name], {n: s.simulator.cost(by[n]) for n, s in cases.items()}
         fair = {s.simulator.name: _replay(s, by[s.simulator.name]) for s in drawn}
-        spent += sum(table["cost"].sum() for table in (*tables[name].values(), *fair.values()))
+        spent += sum(table["cost"].sum() for table in (*near.values(), *fair.values()))
+        dearest = max(costs, key=costs.__getitem__)
         each = {
-            n: part.model_copy(update={"fidelity": dict(by[n]), **rates([fair[n]] if n in fair else [])})
-            for n, part in near["scenarios"].items()
+            n: agreement(by[n], costs[n], [table], loss, worst, [fair[n]] if n in fair else [])
+            for n, table in near.items()
         }
-        near |= rates(fair.values()) | {"scenarios": each, "searched": near["recall"]}
         rows.append(
             Compared(
+                **dict(agreement(by[dearest], costs[dearest], near.values(), loss, worst, fair.values())),
                 name=name,
-                **near,
-                missed={
-                    n: np.flatnonzero(t["failure"] & ~t["shown"]).tolist() for n, t in tables[name].items()
-                },
-                spurious={
-                    n: np.flatnonzero(t["shown"] & ~t["true"]).tolist() for n, t in tables[name].items()
-                },
+                searched=recall(np.concatenate(list(near.values()))),
+                scenarios=each,
+                missed={n: np.flatnonzero(t["failure"] & ~t["shown"]).tolist() for n, t in near.items()},
+                spurious={n: np.flatnonzero(t["shown"] & ~t["true"]).tolist() for n, t in near.items()},
             )
         )
     shown = {
@@ -95,11 +92,9 @@ def validate(
     for name, found in parts.items():
         tables, owns, costs = zip(*found, strict=True)
         score = agreement(fidelity_of(name), costs[0], [np.concatenate(tables)], loss, worst_mse(tables))
-        recall, gain = score.recall, None
-        if recall.value is not None and score.cost:
-            gain = Interval(
-                value=recall.value / score.cost, low=recall.low / score.cost, high=recall.high / score.cost
-            )
+        rate, cost, gain = score.recall, score.cost, None
+        if rate.value is not None and cost:
+            gain = Interval(value=rate.value / cost, low=rate.low / cost, high=rate.high / cost)
         results.append(
             Validation(
                 **dict(score),

@@ -1,13 +1,12 @@
 """The discrepancy between a fidelity and the reference: eq. 2 and 3, and the default loss."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
 from jfenv.core import Knobs, Outcomes, Simulator, Status, squash
 from jfenv.core.rate import Rate
-from jfenv.tuning.results import Agreement, Loss
+from jfenv.tuning.results import Agreement, Loss, Trial
 from jfenv.tuning.samples import Sample
 
 # The default loss is first about verdicts; trajectory error orders the settings that agree on those.
@@ -25,6 +24,7 @@ PAIR = np.dtype(
         ("cost", float),
     ]
 )
+Tables = Iterable[np.ndarray]  # one array of PAIR a scenario
 
 
 def trajectory_error(simulator: Simulator, reference: Outcomes, other: Outcomes) -> np.ndarray:
@@ -51,7 +51,7 @@ def replay(sample: Sample, fidelity: Knobs) -> np.ndarray:
     return pair(sample, sample.evaluate(sample.episodes, fidelity, True))
 
 
-def worst_mse(tables: Iterable[np.ndarray]) -> float:
+def worst_mse(tables: Tables) -> float:
     """What an episode without a finite error is charged: twice the largest there is, so it never wins."""
     return 2 * max((t["mse"][np.isfinite(t["mse"])].max(initial=0) for t in tables), default=0) or 1.0
 
@@ -75,12 +75,17 @@ def default_loss(pairs: np.ndarray) -> float:
     return float(default_terms(pairs).sum())
 
 
+def recall(pairs: np.ndarray) -> Rate:
+    return Rate.of(pairs["shown"][pairs["failure"]].sum(), pairs["failure"].sum())
+
+
 def agreement(
-    fidelity: Knobs, cost: float, tables: Iterable[np.ndarray], loss: Loss, worst: float
+    fidelity: Knobs, cost: float, tables: Tables, loss: Loss, worst: float, drawn: Tables | None = None
 ) -> Agreement:
-    """Eq. 2 as a mean, with recall and precision. `tables` has one array of PAIR a scenario."""
+    """Eq. 2 as a mean, with recall and precision, which are those of `drawn` if it is given."""
     scenarios = [table for table in tables if len(table)]
     pairs = np.concatenate(scenarios)
+    rated = pairs if drawn is None else np.concatenate([pairs[:0], *drawn])
     squared = errors(pairs, worst)
     return Agreement(
         fidelity=dict(fidelity),
@@ -90,22 +95,20 @@ def agreement(
         loss=squared.mean() if loss == "mse" else float(np.mean([default_loss(t) for t in scenarios])),
         mse=squared.mean(),
         median_mse=float(np.median(squared)),
-        **rates(scenarios),
+        recall=recall(rated),
+        precision=Rate.of(rated["true"][rated["shown"]].sum(), rated["shown"].sum()),
     )
 
 
-def rates(tables: Iterable[np.ndarray]) -> dict[str, Any]:
-    """`recall` and `precision`."""
-    pairs = np.concatenate([np.zeros(0, PAIR), *tables])
-    return {
-        "recall": Rate.of(pairs["shown"][pairs["failure"]].sum(), pairs["failure"].sum()),
-        "precision": Rate.of(pairs["true"][pairs["shown"]].sum(), pairs["shown"].sum()),
-    }
-
-
-def breakdown(
-    fidelity: Knobs, costs: Mapping[str, float], tables: Mapping[str, np.ndarray], loss: Loss, worst: float
-) -> dict[str, Any]:
-    """The fields of an Agreement over all scenarios, and under "scenarios" one Agreement for each."""
-    each = {n: agreement(fidelity, costs[n], [t], loss, worst) for n, t in tables.items() if len(t)}
-    return {**dict(agreement(fidelity, max(costs.values()), tables.values(), loss, worst)), "scenarios": each}
+def scored(
+    number: int,
+    fidelity: Knobs,
+    costs: Mapping[str, float],
+    tables: Mapping[str, np.ndarray],
+    loss: Loss,
+    worst: float,
+) -> Trial:
+    """The agreement over all scenarios, and on each."""
+    each = {name: agreement(fidelity, costs[name], [t], loss, worst) for name, t in tables.items() if len(t)}
+    overall = agreement(fidelity, max(costs.values()), tables.values(), loss, worst)
+    return Trial(**dict(overall), round=number, scenarios=each)

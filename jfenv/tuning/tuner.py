@@ -13,7 +13,7 @@ from jfenv.tuning import choice
 from jfenv.tuning.analysis.convergence import stalled
 from jfenv.tuning.candidates import Candidates
 from jfenv.tuning.compare import validate
-from jfenv.tuning.loss import PAIR, breakdown, default_terms, replay, worst_mse
+from jfenv.tuning.loss import PAIR, default_terms, replay, scored, worst_mse
 from jfenv.tuning.results import KnobView, Loss, Recommendation, Trial, Tuning, Validation
 from jfenv.tuning.samples import Sample, within
 from jfenv.tuning.ucb import beta, loss_bounds
@@ -148,7 +148,7 @@ class Tuner:
         if self._trials is None:
             worst = worst_mse(table for _, tables in self._tried for table in tables.values())
             self._trials = [
-                Trial(round=i, **breakdown(fidelity, self._costs(fidelity), tables, self.loss, worst))
+                scored(i, fidelity, self._costs(fidelity), tables, self.loss, worst)
                 for i, (fidelity, tables) in enumerate(self._tried, 1)
             ]
         return self._trials
