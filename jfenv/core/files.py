@@ -8,7 +8,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
+
+import numpy as np
 
 from jfenv.errors import InputError, RunError
 
@@ -26,13 +28,22 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[str]]:
-    """A text file that takes the place of `path` once it is complete and on the disk."""
+def reading(path: str | Path) -> Iterator[None]:
+    """Report a file that cannot be read as bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is complete and on the disk."""
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{UNFINISHED}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with scratch.open("w", encoding="utf-8", newline="") as file:
+            with scratch.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -44,19 +55,18 @@ def replacing(path: Path) -> Iterator[IO[str]]:
 def write_text(path: Path, text: str) -> None:
     """Write a file atomically."""
     with replacing(path) as file:
-        file.write(text)
+        file.write(text.encode())
 
 
 def read_text(path: Path) -> str:
     """A UTF-8 file's text, without any byte-order mark."""
-    try:
+    with reading(path):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        try:
+            return path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
 MAX_MODEL_BYTES = 512 * 2**20  # of a model file, packed or unpacked
@@ -76,10 +86,8 @@ def read_file(path: Path) -> bytes:
     if not path.is_file():
         raise InputError(f"no such file: {path}")
     check_size(path.stat().st_size, path.name)
-    try:
+    with reading(path):
         return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
 def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
@@ -87,3 +95,10 @@ def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(content))
     check_size(sum(member.file_size for member in archive.infolist()), f"{name}, unpacked,")
     return archive
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of a .npz file, within the limit. One that holds pickles raises ValueError."""
+    content = read_file(path)
+    open_zip(content, path.name)
+    return dict(np.load(io.BytesIO(content), allow_pickle=False))

@@ -7,6 +7,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def one_line(text: object, most: int | None = None) -> str:
+    """With single spaces for all white space, and cut to `most` characters."""
+    return " ".join(str(text).split())[:most]
+
+
 def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: str = "  ") -> list[str]:
     """Rows as aligned lines. The columns in `right` hold numbers."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from jfenv.core.text import one_line
 from jfenv.errors import InputError, unknown
 
 
@@ -44,7 +45,7 @@ def load_object(reference: str) -> Any:
 
 def describe(error: BaseException) -> str:
     """An exception from a user's code in one line, with the place that raised it."""
-    text = " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")
+    text = one_line(f"{type(error).__name__}: {error}").rstrip(":")
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
     return f"{text} ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else text

@@ -4,17 +4,14 @@ import copy
 import functools
 import inspect
 import pickle
-import reprlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from jfenv.core.user_code import describe, load_object
-from jfenv.drivers.spaces import invalid, rows
-from jfenv.errors import DriverError, InputError
+from jfenv.errors import InputError
 
 
 class Predictor:
@@ -32,6 +29,8 @@ class Predictor:
 class Code:
     """A function, which all episodes share, or a class or an object, of which each episode gets its own."""
 
+    work = None  # unknown, unlike a network's
+
     def __init__(self, source: Any, name: str, reference: str | None = None) -> None:
         self.source, self.name, self.reference = source, name, reference
         try:
@@ -40,6 +39,10 @@ class Code:
             raise InputError(f"{name} cannot be set up for an episode: {describe(error)}") from error
         if not callable(driver):
             raise InputError(f"{name} is not a driver: it must be callable with one observation")
+        memory = (
+            "all episodes share it, so it must keep no state" if self.shared else "each episode gets its own"
+        )
+        self.notes = (f"called {name} on each observation; {memory}",)
 
     @property
     def shared(self) -> bool:
@@ -114,44 +117,3 @@ def _unchanging(driver: Any) -> dict[int, Any]:
         elif hasattr(part, "named_parameters"):
             shared += part.parameters()
     return {id(part): part for part in shared}
-
-
-class Calls:
-    """The drivers of a batch's episodes."""
-
-    def __init__(
-        self, code: Code, n: int, observation_space: spaces.Space, action_space: spaces.Space
-    ) -> None:
-        self.code, self.observation_space, self.action_space = code, observation_space, action_space
-        self.drivers: list[Callable[[Any], Any] | None] = [None] * n
-
-    def reset(self, slots: np.ndarray) -> None:
-        for slot in slots:
-            self.drivers[slot] = None
-
-    def __call__(self, observations: Any, slots: np.ndarray) -> np.ndarray:
-        shape = self.action_space.shape or ()
-        actions = np.empty((len(slots), *shape))
-        each = zip(slots.tolist(), rows(observations, self.observation_space), strict=True)
-        for row, (slot, observation) in enumerate(each):
-            try:
-                driver = self.drivers[slot]
-                if driver is None:
-                    driver = self.drivers[slot] = self.code.fresh()
-                action = driver(observation)
-            except (Exception, SystemExit) as error:
-                raise DriverError(f"{self.code.name} raised {describe(error)}", slot) from error
-            try:
-                actions[row] = (
-                    action if type(action) is int and not shape else _numbers(action).reshape(shape)
-                )
-            except (TypeError, ValueError, OverflowError, RuntimeError):
-                raise invalid(self.code.name, reprlib.repr(action), self.action_space, slot) from None
-        return actions
-
-
-def _numbers(action: Any) -> np.ndarray:
-    values = np.asarray(action.detach() if hasattr(action, "detach") else action)
-    if values.dtype.kind not in "biuf":
-        raise TypeError
-    return values

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jfenv.core import Episodes
 from jfenv.core.threads import one_blas_thread
 from jfenv.drivers.policy import Policy
 from jfenv.engines.engine import Engine
@@ -69,7 +70,14 @@ class Wheel:
         self.engine = engine
         self._batch = driver.policy.start(len(engine.worlds)) if driver.policy else None
 
-    def reset(self, slots: np.ndarray) -> None:
+    def begin(self, slots: np.ndarray, episodes: Episodes) -> None:
+        """Put one episode in each slot, with its adversary actions, which are 0 where they run short."""
+        engine = self.engine
+        cars, actions = engine.setup.staged(episodes)
+        engine.reset(slots, cars, episodes.seeds)
+        actions = actions[:, : engine.actions.shape[1]]
+        engine.actions[slots, : actions.shape[1]] = actions
+        engine.actions[slots, actions.shape[1] :] = 0
         if self._batch:
             self._batch.reset(slots)
 

@@ -1,6 +1,5 @@
 """The observation statistics of SB3's VecNormalize."""
 
-import io
 import json
 import os
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jfenv.core.files import UNREADABLE, open_zip, read_file
+from jfenv.core.files import UNREADABLE, read_arrays, read_file
 from jfenv.drivers import inert
 from jfenv.errors import InputError, unknown
 
@@ -62,13 +61,11 @@ def _fields(source: Any) -> Mapping[str, Any]:
     if not isinstance(source, str | os.PathLike):
         return _from_wrapper(vars(source), vars, np.asarray)
     path = Path(source).expanduser()
-    content = read_file(path)
     if path.suffix.lower() == ".json":
-        return json.loads(content)
+        return json.loads(read_file(path))
     if path.suffix.lower() == ".npz":
-        open_zip(content, path.name)
-        return dict(np.load(io.BytesIO(content), allow_pickle=False))
-    return _from_wrapper(inert.parse(content).state, lambda node: node.state, inert.array)
+        return read_arrays(path)
+    return _from_wrapper(inert.parse(read_file(path)).state, lambda node: node.state, inert.array)
 
 
 def _from_wrapper(state: dict[str, Any], fields: Any, array: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jfenv.core.files import check_size, read_file
+from jfenv.core.text import one_line
 from jfenv.drivers.spaces import blank, choose, summary
 from jfenv.errors import InputError
 
@@ -38,7 +39,7 @@ class OnnxActor:
         except InputError:
             raise
         except Exception as error:  # protobuf's and the runtime's errors share no narrower base
-            raise InputError(f"{path.name} is not a readable ONNX model ({_line(error)})") from error
+            raise InputError(f"{path.name} is not a readable ONNX model ({one_line(error, 120)})") from error
         if any(node.op_type.startswith(_RANDOM) for node in model.graph.node):
             raise InputError(f"{path.name} samples its actions: export it with deterministic=True")
 
@@ -63,7 +64,7 @@ class OnnxActor:
         try:
             size = self._run(blank(observation_space)).shape[1]
         except Exception as error:
-            raise InputError(f"{path.name} fails on an observation ({_line(error)})") from error
+            raise InputError(f"{path.name} fails on an observation ({one_line(error, 120)})") from error
         self.scores = isinstance(action_space, spaces.Discrete) and size == action_space.n
         if not self.scores and size != np.prod(action_space.shape or ()):
             raise InputError(f"{path.name} gives {size} numbers, but an action is {summary(action_space)}")
@@ -110,7 +111,3 @@ def _shape(declared: list[Any], shape: tuple[int, ...] | None) -> tuple[int, ...
         ):
             return form
     return None
-
-
-def _line(error: Exception) -> str:
-    return " ".join(str(error).split())[:120]

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import io
 import os
-from collections.abc import Callable
+import reprlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ import numpy as np
 from gymnasium import spaces
 
 from jfenv.core.files import read_file
-from jfenv.core.user_code import is_file_reference, load_object, split_reference
-from jfenv.drivers.code import Calls, Code, is_model
+from jfenv.core.user_code import describe, is_file_reference, load_object, split_reference
+from jfenv.drivers.code import Code, is_model
 from jfenv.drivers.normalization import Normalization, load_normalization
 from jfenv.drivers.onnx import OnnxActor
-from jfenv.drivers.sb3 import NeedsCode, read_actor
+from jfenv.drivers.sb3 import NeedsCode, SB3Actor, read_actor
 from jfenv.drivers.sb3_zip import SB3Zip
-from jfenv.drivers.spaces import checked
-from jfenv.errors import InputError
+from jfenv.drivers.spaces import checked, invalid, rows
+from jfenv.errors import DriverError, InputError
 
 _ACTION_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
 
@@ -36,7 +36,7 @@ class Policy:
     observation_space: spaces.Space
     action_space: spaces.Space
     normalization: Normalization
-    actor: Code | Callable[[Any], np.ndarray]  # a network takes a whole batch
+    actor: Code | SB3Actor | OnnxActor  # a network takes a whole batch
 
     def start(self, n: int) -> "PolicyBatch":
         """The policy at work on `n` episodes at a time."""
@@ -48,14 +48,13 @@ class PolicyBatch:
 
     def __init__(self, policy: Policy, n: int) -> None:
         self.policy = policy
-        self._actor: Any = policy.actor
-        if isinstance(policy.actor, Code):
-            self._actor = Calls(policy.actor, n, policy.observation_space, policy.action_space)
+        self._drivers: list[Any] = [None] * n  # of a policy in Python, once an episode has needed it
 
     def reset(self, slots: np.ndarray) -> None:
         """New episodes start in these slots."""
-        if isinstance(self._actor, Calls):
-            self._actor.reset(slots)
+        if isinstance(self.policy.actor, Code):
+            for slot in slots:
+                self._drivers[slot] = None
 
     def act(self, observations: Any, slots: np.ndarray) -> np.ndarray:
         """An action for each slot, as int64 choices or float32 values, or else a DriverError.
@@ -65,11 +64,35 @@ class PolicyBatch:
         policy, slots = self.policy, np.asarray(slots)
         if not len(slots):
             actions = np.empty((0, *(policy.action_space.shape or ())))
-        elif isinstance(self._actor, Calls):
-            actions = self._actor(policy.normalization(observations), slots)
+        elif isinstance(policy.actor, Code):
+            actions = self._call_each(policy.actor, policy.normalization(observations), slots)
         else:
-            actions = self._actor(policy.normalization(observations))
+            actions = policy.actor(policy.normalization(observations))
         return checked(actions, policy.action_space, slots, policy.name)
+
+    def _call_each(self, code: Code, observations: Any, slots: np.ndarray) -> np.ndarray:
+        shape = self.policy.action_space.shape or ()
+        actions = np.empty((len(slots), *shape))
+        each = zip(slots.tolist(), rows(observations, self.policy.observation_space), strict=True)
+        for row, (slot, observation) in enumerate(each):
+            try:
+                if (driver := self._drivers[slot]) is None:
+                    driver = self._drivers[slot] = code.fresh()
+                action = driver(observation)
+            except (Exception, SystemExit) as error:
+                raise DriverError(f"{code.name} raised {describe(error)}", slot) from error
+            try:
+                actions[row] = action if type(action) is int and not shape else _numbers(action, shape)
+            except (TypeError, ValueError, OverflowError, RuntimeError):
+                raise invalid(code.name, reprlib.repr(action), self.policy.action_space, slot) from None
+        return actions
+
+
+def _numbers(action: Any, shape: tuple[int, ...]) -> np.ndarray:
+    values = np.asarray(action.detach() if hasattr(action, "detach") else action)
+    if values.dtype.kind not in "biuf":
+        raise TypeError
+    return values.reshape(shape)
 
 
 def load_policy(
@@ -102,7 +125,7 @@ class _Loader:
         suffix = path.suffix.lower()
         if suffix == ".onnx":
             model = OnnxActor(path, self.observation_space, self.action_space)
-            return self._policy(path.name, model, model.content, model.notes, model.work)
+            return self._policy(path.name, model, model.content)
         if suffix == ".py":
             raise InputError(f"name the driver in {path.name}, as in {path}:name")
         if suffix in (".pt", ".pth", ".pkl", ".pickle", ".ckpt"):
@@ -119,7 +142,7 @@ class _Loader:
                 f"{path.name} was trained under VecNormalize: pass the file that VecNormalize.save wrote as "
                 "its normalization, or 'none' if observations were not normalised"
             )
-        return self._policy(path.name, actor, content, actor.notes, actor.work)
+        return self._policy(path.name, actor, content)
 
     def live(self, source: Any, name: str, reference: str | None = None) -> Policy:
         if inspect.ismethod(source) and source.__name__ == "predict" and is_model(source.__self__):
@@ -127,10 +150,7 @@ class _Loader:
         if is_model(source) and hasattr(source, "get_vec_normalize_env"):
             return self._algorithm(source, name)
         code = Code(source, name, reference)
-        memory = (
-            "all episodes share it, so it must keep no state" if code.shared else "each episode gets its own"
-        )
-        return self._policy(name, code, code.text(), (f"called {name} on each observation; {memory}",))
+        return self._policy(name, code, code.text())
 
     def _algorithm(self, model: Any, name: str) -> Policy:
         """A live SB3 model, as it stands now, with the VecNormalize that it trains under."""
@@ -150,19 +170,17 @@ class _Loader:
                     ) from None
             return loader.live(model.policy, name)
         weights = SB3Zip.read(saved.getvalue(), name).weights.values()
-        return loader._policy(name, actor, b"".join(w.tobytes() for w in weights), actor.notes, actor.work)
+        return loader._policy(name, actor, b"".join(w.tobytes() for w in weights))
 
-    def _policy(
-        self, name: str, actor: Any, content: bytes, notes: tuple[str, ...], work: int | None = None
-    ) -> Policy:
+    def _policy(self, name: str, actor: Code | SB3Actor | OnnxActor, content: bytes) -> Policy:
         normalization = load_normalization(self.normalization, self.observation_space)
         moments = [part.tobytes() for pair in normalization.moments.values() for part in pair]
         scaling = "with the given statistics" if moments else "by the environment alone"
         return Policy(
             name=name,
             digest=_digest(content, *moments),
-            notes=(*notes, f"observations are normalised {scaling}"),
-            work=work,
+            notes=(*actor.notes, f"observations are normalised {scaling}"),
+            work=actor.work,
             observation_space=self.observation_space,
             action_space=self.action_space,
             normalization=normalization,

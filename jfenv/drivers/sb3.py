@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from jfenv.core.files import MALFORMED, UNREADABLE
 from jfenv.core.network import ACTIVATIONS, Convolution, Dense, Input, Network
+from jfenv.core.text import one_line
 from jfenv.drivers import inert
 from jfenv.drivers.sb3_zip import SB3Zip
 from jfenv.drivers.spaces import blank, choose, summary
@@ -82,7 +83,7 @@ def read_actor(
     except InputError:
         raise
     except UNREADABLE as error:
-        reason = " ".join(str(error).split())[:100]
+        reason = one_line(error, 100)
         raise InputError(f"{name} is damaged, or is not a Stable-Baselines3 2.x model ({reason})") from error
 
 
@@ -91,9 +92,8 @@ def _actor(model: SB3Zip, observation_space: spaces.Space, action_space: spaces.
     module = model.data["policy_class"].get("__module__")
     if module not in _FAMILIES:
         raise NeedsCode(model.name, f"a policy class from {str(module)[:60]!r}")
-    if not re.fullmatch(_EXTRACTOR, options.get("features_extractor_class", "")) and (
-        "features_extractor_class" in options
-    ):
+    extractor = options.get("features_extractor_class", "")
+    if "features_extractor_class" in options and not re.fullmatch(_EXTRACTOR, extractor):
         raise NeedsCode(model.name, "a features extractor of its own")
     family = _FAMILIES[module]
     activation, source = family.activation, "SB3's default, as the file names none"

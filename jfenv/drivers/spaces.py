@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from jfenv.core.text import one_line
 from jfenv.errors import DriverError
 
 
@@ -15,7 +16,7 @@ def summary(space: spaces.Space, bounds: bool = True) -> str:
     if isinstance(space, spaces.Discrete):
         return f"one of {space.n}"
     if not isinstance(space, spaces.Box):
-        return " ".join(str(space).split())
+        return one_line(space)
     ends = [
         "/".join(f"{x:.5g}" for x in dict.fromkeys(end.ravel().tolist())) for end in (space.low, space.high)
     ]
@@ -83,4 +84,4 @@ def invalid(name: str, shown: str, space: spaces.Space, slot: int) -> DriverErro
     wanted = summary(space)
     if isinstance(space, spaces.Discrete):
         wanted = f"a whole number from {space.start} to {space.start + space.n - 1}"
-    return DriverError(f"{name} chose {' '.join(shown.split())[:80]}, but an action is {wanted}", slot)
+    return DriverError(f"{name} chose {one_line(shown, 80)}, but an action is {wanted}", slot)

@@ -1,6 +1,5 @@
 """A trained adversary as a file: NumPy arrays and a JSON header in one .npz, with no pickles."""
 
-import io
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from jfenv.core.draws import PARAMETERS, Draws
-from jfenv.core.files import UNREADABLE, open_zip, read_file, replacing
+from jfenv.core.files import UNREADABLE, read_arrays, replacing
 from jfenv.core.network import Dense, Network
 from jfenv.core.record import Record
 from jfenv.errors import InputError
@@ -77,10 +76,8 @@ class TrainedAdversary:
     def save(self, path: str | Path) -> None:
         arrays: dict[str, Any] = {f"weights.{name}": array for name, array in self.weights.items()}
         arrays |= {"centre": self.centre, "spread": self.spread, "favourites": self.favourites}
-        packed = io.BytesIO()
-        np.savez_compressed(packed, header=np.bytes_(self.header.model_dump_json().encode()), **arrays)
         with replacing(Path(path)) as file:
-            file.buffer.write(packed.getvalue())  # type: ignore[attr-defined]
+            np.savez_compressed(file, header=np.bytes_(self.header.model_dump_json().encode()), **arrays)
 
 
 def squashed(algorithm: str, draws: np.ndarray) -> np.ndarray:
@@ -110,10 +107,8 @@ def load_adversary(path: str | Path, scenario: str | None = None) -> TrainedAdve
     path = Path(path).expanduser()
     if path.is_dir() and scenario is not None:
         path = adversary_path(path, scenario)
-    content = read_file(path)
     try:
-        open_zip(content, path.name)
-        arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+        arrays = read_arrays(path)
         header = Header.parse(arrays.pop("header").item().decode(), path)
         adversary = TrainedAdversary(
             header=header,

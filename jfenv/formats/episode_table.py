@@ -11,6 +11,7 @@ import numpy as np
 
 from jfenv.core import Episodes, Knobs, Outcomes, Status, label
 from jfenv.core.files import replacing
+from jfenv.core.text import one_line
 from jfenv.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,9 +79,8 @@ class EpisodeTable:
     def write(self, path: Path) -> None:
         with replacing(path) as file:
             for index, part in enumerate(self._parts()):
-                self._frame(part, _as_text).to_csv(
-                    file, index=False, header=index == 0, lineterminator="\r\n"
-                )
+                frame = self._frame(part, _as_text)
+                frame.to_csv(file, index=False, header=index == 0, lineterminator="\r\n")
 
     @staticmethod
     def read(path: Path) -> "pd.DataFrame":
@@ -91,7 +91,7 @@ class EpisodeTable:
             for column in TEXT:
                 frame[column] = frame[column].fillna("").str.removeprefix("'")
         except (ValueError, KeyError, OSError) as error:
-            raise InputError(f"{path} is not a table of episodes: {' '.join(str(error).split())}") from None
+            raise InputError(f"{path} is not a table of episodes: {one_line(error)}") from None
         return frame
 
     def _parts(self) -> Iterator[list[Rows]]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jfenv import stl
+from jfenv.core.files import reading
 from jfenv.errors import InputError
 from jfenv.formats.trace_cells import NUMERIC, Column, read_values
 from jfenv.formats.trace_header import Header, find_header, split, unit_of
@@ -33,19 +34,17 @@ class Trace(NamedTuple):
 
 def read_trace(path: str | Path, spec: stl.Spec, clock: str | None = None) -> Trace:
     """Read the time, from the column `clock`, and the spec's signals. Other columns may hold anything."""
-    try:
-        # A stray byte in a title or a unit does no harm, and one in a number is refused with its row.
-        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+    # A stray byte in a title or a unit does no harm, and one in a number is refused with its row.
+    with reading(path), Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        try:
             head = list(islice(iter(lambda: file.readline(1 << 20), ""), _HEADER_WITHIN))
             header = find_header(head, spec, clock)
             time, *signals = _columns(chain(head[header.row :], file), header, header.columns(spec, clock))
-        unit = unit_of(clock or "") or unit_of(time.name)
-        rows, seconds, *values = read_values(time, signals, unit, header.delimiter)
-        return Trace(seconds, dict(zip(sorted(spec.signals), values, strict=True)), rows)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (InputError, csv.Error, pd.errors.ParserError) as error:
-        raise InputError(f"{path}: {str(error).strip()}") from None
+            unit = unit_of(clock or "") or unit_of(time.name)
+            rows, seconds, *values = read_values(time, signals, unit, header.delimiter)
+        except (InputError, csv.Error, pd.errors.ParserError) as error:
+            raise InputError(f"{path}: {str(error).strip()}") from None
+    return Trace(seconds, dict(zip(sorted(spec.signals), values, strict=True)), rows)
 
 
 def _blocks(lines: Iterator[str], header: Header, places: list[int]) -> Iterator[tuple[Any, list[str]]]:

@@ -9,6 +9,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from jfenv.core import Verdict
 from jfenv.core.files import replacing
+from jfenv.core.text import one_line
 from jfenv.formats.recording import Recording
 from jfenv.report import colours
 from jfenv.report.scene import Road, Scene, Take, outline, stage
@@ -73,13 +74,7 @@ def write_gif(
     )
     durations = [round(1000 * step)] * (len(times) - 1) + [_PAUSE]
     with replacing(Path(path)) as file:
-        options = {
-            "save_all": True,
-            "append_images": frames,
-            "duration": durations,
-            "loop": 0,
-        }
-        next(frames).save(file.buffer, "GIF", **options)  # type: ignore[attr-defined]
+        next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
 
 
 def frame(scene: Scene, time: float, verdict: Verdict | None, width: int) -> Image.Image:
@@ -140,7 +135,7 @@ def _write(
     room: float = 1e9,
     anchor: str = "lm",
 ) -> None:
-    text = " ".join(text.split())[:200]
+    text = one_line(text, 200)
     while size > 9 and _font(size).getlength(text) > room:
         size -= 1
     draw.text(at, text, colour, _font(size), anchor)

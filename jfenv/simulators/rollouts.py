@@ -11,7 +11,6 @@ from jfenv import stl
 from jfenv.core import Episodes, Outcomes, squash
 from jfenv.core.rollouts import Experience, Rollouts
 from jfenv.drivers.driver import Wheel
-from jfenv.drivers.rollout import begin
 from jfenv.engines.engine import Engine
 from jfenv.engines.kernels.overview import LIMIT, overview, overview_size
 from jfenv.engines.kernels.records import NONE
@@ -86,10 +85,8 @@ class AdversaryBatch:
     def reset(self, slots: np.ndarray, episodes: Episodes) -> None:
         """Begin episodes from these parameters and seeds. Their actions are not used."""
         slots = np.asarray(slots, np.int64)
-        begin(
-            self._wheel,
-            slots,
-            Episodes(episodes.params, episodes.seeds, np.empty((len(slots), 0, self.action_size))),
+        self._wheel.begin(
+            slots, Episodes(episodes.params, episodes.seeds, np.empty((len(slots), 0, self.action_size)))
         )
         self.lookout.reset(slots)
         self._paid[slots] = HIGHEST

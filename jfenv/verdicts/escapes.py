@@ -8,7 +8,7 @@ import numpy as np
 
 from jfenv.core import Episodes, Escape, Verdict
 from jfenv.drivers.driver import Driver, Wheel
-from jfenv.drivers.rollout import begin, play
+from jfenv.drivers.rollout import play
 from jfenv.engines.engine import Engine
 from jfenv.engines.kernels.guidance import CAREFUL_BRAKING
 from jfenv.engines.kernels.records import LANE_LEFT, LANE_RIGHT, NONE, SLOWER
@@ -142,7 +142,7 @@ def _play_meta_actions(
         first, then = [SLOWER, LANE_LEFT, LANE_RIGHT], SLOWER
     else:  # the three actions are left, idle and right, or else slower, idle and faster
         first, then = [0, 1, 2], int(lateral)
-    begin(wheel, slots, episodes)
+    wheel.begin(slots, episodes)
     engine.worlds["last_frame"] = frame_at(engine.setup, until)
     period = engine.setup.decision_period
     wheel.drive(-(-int(frame_at(engine.setup, takeover)) // period) * period)

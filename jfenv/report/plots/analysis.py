@@ -76,7 +76,7 @@ def save_analysis(analysis: Analysis, folder: str | Path) -> list[Path]:
     plots = {Path(folder) / f"{name}.png": plot for name, plot in plot_analysis(analysis).items()}
     for path, plot in plots.items():
         with replacing(path) as file:
-            plot.savefig(file.buffer, format="png", dpi=120)  # type: ignore[attr-defined]
+            plot.savefig(file, format="png", dpi=120)
     return list(plots)
 
 
@@ -176,29 +176,21 @@ def _stability_panels(stability: Stability) -> list[Panel]:
         axes.set(xlabel="repeat, under a new seed", ylabel=ylabel)
         legend_above(axes, 3)
 
-    panels = [
-        Panel(
-            "Section 5.2: the search's best",
-            partial(draw, stability.best_score, "lowest score (under 0 fails)"),
-        ),
-        Panel("Section 5.2: failures found", partial(draw, stability.distinct_failures, "distinct failures")),
+    shown: list[tuple[str, Mapping[str, list[Any]], str]] = [
+        ("the search's best", stability.best_score, "lowest score (under 0 fails)"),
+        ("failures found", stability.distinct_failures, "distinct failures"),
     ]
     if stability.losses:
-        panels.append(
-            Panel(
-                "Section 5.2: the tuned fidelity", partial(draw, {"all scenarios": stability.losses}, "loss")
-            )
-        )
-    return panels
+        shown.append(("the tuned fidelity", {"all scenarios": stability.losses}, "loss"))
+    return [Panel(f"Section 5.2: {title}", partial(draw, values, ylabel)) for title, values, ylabel in shown]
 
 
 def _survival(analysis: Analysis, axes: Axes) -> None:
     cases = analysis.survival
-    x = choices(axes, [f"{shorten(case.scenario, 10)} {case.index + 1}" for case in cases])
-    rates(
-        axes, x - 0.12, [case.fresh_noise for case in cases], color=colours.DRIVER, label="under fresh noise"
-    )
-    changed = [case.small_changes for case in cases]
-    rates(axes, x + 0.12, changed, color=colours.ADVERSARY, fmt="s", label="after small changes")
+    both = {
+        "under fresh noise": [case.fresh_noise for case in cases],
+        "after small changes": [case.small_changes for case in cases],
+    }
+    rates(axes, [f"{shorten(case.scenario, 10)} {case.index + 1}" for case in cases], both, 0.12)
     axes.set(xlabel="counterexample", ylabel="replays that fail")
     legend_above(axes, 2)

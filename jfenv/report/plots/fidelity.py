@@ -31,9 +31,8 @@ _CHOSEN: dict[str, Any] = {
 }
 
 
-def plot_tuning(tuning: Tuning | Mapping[str, Any]) -> Plot:
+def plot_tuning(tuning: Tuning) -> Plot:
     """The Pareto front, recall against cost, and the GP's view of each knob."""
-    tuning = Tuning.model_validate(tuning)
     return figure([*front_panels(tuning), *knob_panels(tuning)])
 
 
@@ -58,16 +57,8 @@ def _front(tuning: Tuning, axes: Axes) -> None:
         return nothing(axes, "no fidelity was tried")
     cost, loss = np.array([(trial.cost, trial.loss) for trial in tuning.trials]).T
     axes.plot(cost, loss, "o", color=colours.TRAFFIC, ms=4, label="tried")
-    front = tuning.pareto
-    axes.plot(
-        cost[front],
-        loss[front],
-        "o-",
-        drawstyle="steps-post",
-        color=colours.DRIVER,
-        ms=5,
-        label="Pareto front",
-    )
+    front = cost[tuning.pareto], loss[tuning.pareto]
+    axes.plot(*front, "o-", drawstyle="steps-post", color=colours.DRIVER, ms=5, label="Pareto front")
     axes.set_ylabel("loss (0 is the reference)" if tuning.loss == "default" else "mean squared error")
     if loss.min() > 0 and loss.max() > 30 * loss.min():
         logarithmic(axes, "y")
@@ -133,10 +124,14 @@ def choices(axes: Axes, values: Sequence[Any]) -> np.ndarray:
     return x
 
 
-def rates(axes: Axes, x: Any, measured: Sequence[Rate], fmt: str = "o", **style: Any) -> None:
-    """Proportions with their intervals."""
-    value, low, high = np.array([(r.value, r.low, r.high) for r in measured], dtype=float).reshape(-1, 3).T
-    axes.errorbar(x, value, [value - low, high - value], fmt=fmt, ms=4, lw=1, **style)
+def rates(axes: Axes, names: Sequence[str], both: Mapping[str, Sequence[Rate]], apart: float) -> None:
+    """Two proportions for each name, side by side, with their intervals."""
+    x = choices(axes, names)
+    styles = (x - apart, "o", colours.DRIVER), (x + apart, "s", colours.ADVERSARY)
+    for (label, each), (at, marker, colour) in zip(both.items(), styles, strict=True):
+        value, low, high = np.array([(r.value, r.low, r.high) for r in each], dtype=float).reshape(-1, 3).T
+        spread = [value - low, high - value]
+        axes.errorbar(at, value, spread, fmt=marker, ms=4, lw=1, color=colour, label=label)
     axes.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 5))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -159,16 +154,8 @@ def plot_comparison(comparison: Comparison) -> Plot:
         legend_above(axes, 2)
 
     def verdicts(axes: Axes) -> None:
-        x = choices(axes, [row.name for row in rows])
-        rates(axes, x - 0.1, [row.recall for row in rows], color=colours.DRIVER, label="recall")
-        rates(
-            axes,
-            x + 0.1,
-            [row.precision for row in rows],
-            color=colours.ADVERSARY,
-            fmt="s",
-            label="precision",
-        )
+        both = {"recall": [row.recall for row in rows], "precision": [row.precision for row in rows]}
+        rates(axes, [row.name for row in rows], both, 0.1)
         if comparison.reference_recall.value is not None:
             style: dict[str, Any] = {"color": colours.FAINT_INK, "ls": ":", "lw": 1}
             axes.axhline(comparison.reference_recall.value, label="the reference under fresh noise", **style)

@@ -3,8 +3,7 @@
 import io
 import math
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any
@@ -71,17 +70,11 @@ class Plot(Figure):
         return buffer.getvalue()
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.style.context(["default", _STYLE]):
-        yield
-
-
 def figure(panels: Sequence[Panel], columns: int = 3, size: tuple[float, float] = SIZE) -> Plot:
     """Panels in a grid."""
     rows = math.ceil(len(panels) / columns)
     columns = math.ceil(len(panels) / rows)
-    with styled():
+    with matplotlib.style.context(["default", _STYLE]):
         plot = Plot(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
         for index, panel in enumerate(panels, 1):
             panel.onto(plot.add_subplot(rows, columns, index))
@@ -91,7 +84,7 @@ def figure(panels: Sequence[Panel], columns: int = 3, size: tuple[float, float] 
 def svg(panel: Panel) -> str:
     """One panel. Its margins are fixed, which is quick, and lets the page lay a cursor over its axes."""
     buffer = io.StringIO()
-    with styled():
+    with matplotlib.style.context(["default", _STYLE]):
         plot = Figure(figsize=SIZE)
         panel.onto(plot.subplots(gridspec_kw={**MARGINS, **panel.margins}))
         plot.savefig(
