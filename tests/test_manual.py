@@ -9,9 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from jfenv.core.settings import Settings
+from jfenv.formats.preset import Preset
+from jfenv.formats.result import Result
+from jfenv.formats.task import Task
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *(ROOT / "agents").glob("*.md")]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FENCE = re.compile(r"```.*?```", re.DOTALL)
 OWN_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -35,11 +41,39 @@ def test_a_pages_code_runs_in_order(page, tmp_path):
     run(sys.executable, "page.py", folder=tmp_path, **OWN_PATH)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """(file, anchor) pairs."""
+    prose = re.sub(r"`[^`]*`", "", FENCE.sub("", page.read_text()))
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [
+        (file.name, anchor) for file, anchor in links(page) if anchor and anchor not in anchors(file)
+    ] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {file for file, _ in links(PAGES[0])}
+
+
+@pytest.mark.parametrize(
+    ("page", "model"),
+    [("commands.md", Settings), ("formats.md", Result), ("formats.md", Task), ("formats.md", Preset)],
+)
+def test_every_option_and_saved_key_is_described(page, model):
+    text = (ROOT / "docs" / page).read_text()
+    keys = [key for key, field in model.model_fields.items() if not field.exclude and key != "format"]
+    assert [key for key in keys if f"`{key}`" not in text] == []
 
 
 @pytest.mark.notebook
