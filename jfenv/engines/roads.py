@@ -76,33 +76,21 @@ class RoadTable:
         road: Any = self.network.graph[origin][end]
         lane = road[place]
         if type(lane) is CircularLane:
-            row["kind"], row["radius"], row["phase"], row["turn"] = (
-                CIRCLE,
-                lane.radius,
-                lane.start_phase,
-                lane.direction,
-            )
+            row["kind"], row["radius"] = CIRCLE, lane.radius
+            row["phase"], row["turn"] = lane.start_phase, lane.direction
             row["x"], row["y"] = lane.center
         elif type(lane) in (StraightLane, SineLane):
             row["kind"], row["heading"] = STRAIGHT, lane.heading
             (row["x"], row["y"]), (row["cos"], row["sin"]) = lane.start, lane.direction
             if type(lane) is SineLane:
-                row["kind"], row["amplitude"], row["pulsation"], row["phase"] = (
-                    SINE,
-                    lane.amplitude,
-                    lane.pulsation,
-                    lane.phase,
-                )
+                row["kind"], row["phase"] = SINE, lane.phase
+                row["amplitude"], row["pulsation"] = lane.amplitude, lane.pulsation
         else:
             raise InputError(
                 f"lanes must be straight, sine or circular, and {index} is a {type(lane).__name__}"
             )
-        row["length"], row["width"], row["forbidden"], row["priority"] = (
-            lane.length,
-            lane.width,
-            lane.forbidden,
-            lane.priority,
-        )
+        for name in ("length", "width", "forbidden", "priority"):
+            row[name] = getattr(lane, name)
         row["speed_limit"] = np.inf if lane.speed_limit is None else lane.speed_limit
         row["first"], row["count"] = self.ids[index] - place, len(road)
         row["origin"], row["end"] = self.node(origin), self.node(end)
@@ -124,10 +112,8 @@ class RoadTable:
         along = np.linspace(-5.5, lane.length + 5.5, 2 if row["kind"] == STRAIGHT else 64)
         points = np.array([lane.position(s, lateral) for s in along for lateral in (-margin, margin)])
         slack = 0 if row["kind"] == STRAIGHT else (along[1] - along[0]) / 2
-        (row["x_min"], row["y_min"]), (row["x_max"], row["y_max"]) = (
-            points.min(0) - slack,
-            points.max(0) + slack,
-        )
+        row["x_min"], row["y_min"] = points.min(0) - slack
+        row["x_max"], row["y_max"] = points.max(0) + slack
 
 
 @lru_cache(maxsize=64)

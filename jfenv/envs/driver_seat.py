@@ -45,21 +45,17 @@ class DriverSeat(Seat):
         scenario = get_scenario(scenario)
         interface = load_interface(like or scenario.stock, env_config)
         family, unchanged = stock.family(interface), like is not None and fidelity is None
-        chosen = (
-            stock.stock_fidelity(interface)
-            if unchanged
-            else parse_fidelity("reference" if fidelity is None else fidelity, scenario.name)
-        )
+        if fidelity is None:
+            fidelity = stock.stock_fidelity(interface) if unchanged else "reference"
+        dynamical = unchanged and interface.continuous and interface.config["action"].get("dynamical")
         as_stock = like and adversary is None and scenario is get_scenario(family.scenario)
         refuse_reversing(interface)
         setup = Setup(
             scenario=scenario if as_stock else fitted(scenario, interface, policy=True),
-            fidelity=chosen.at_multiple_of(rate_step(interface)),
+            fidelity=parse_fidelity(fidelity, scenario.name).at_multiple_of(rate_step(interface)),
             interface=interface,
             sensor=sensor or Sensor(),
-            driver_model="dynamic"
-            if unchanged and interface.config["action"].get("dynamical") and interface.continuous
-            else None,
+            driver_model="dynamic" if dynamical else None,
         )
         self._limit = math.ceil(scenario.horizon * interface.rate - 1e-9) * 1.0
         if as_stock:
@@ -84,15 +80,12 @@ class DriverSeat(Seat):
             )
 
         self._depth = max(min(READY_STARTS, READY_CARS // len(setup.example), 128 * n) // n, 1)
-        self._ready = np.zeros(
-            n, np.int64
-        )  # episodes drawn so far; slot w's k-th is in row w * depth + k % depth
+        # Episodes drawn so far. Slot w's k-th is in row w * depth + k % depth.
+        self._ready = np.zeros(n, np.int64)
         rows = n * self._depth
         self._starts, self._seeds = np.zeros((rows, len(setup.example)), CAR), np.zeros(rows, np.int64)
-        self._scripts, self._played_by = (
-            np.zeros((rows, *self.engine.actions.shape[1:])),
-            np.zeros(rows, bool),
-        )
+        self._scripts = np.zeros((rows, *self.engine.actions.shape[1:]))
+        self._played_by = np.zeros(rows, bool)
 
     def seed(self, slots: np.ndarray, seeds: Any) -> None:
         super().seed(slots, seeds)
@@ -124,12 +117,8 @@ class DriverSeat(Seat):
         drawn, self._played_by[rows] = self._opponents.episodes(self.episode_seeds(slots, episodes), params)
         cars = self._opponents.starts(drawn, self._played_by[rows] & (not params))
         cars = stock.settle(setup, cars, drawn.seeds) if setup.as_stock else cars
-        # As bytes, because NumPy copies records one field at a time.
-        self._starts.view(np.uint8)[rows], self._seeds[rows], self._scripts[rows] = (
-            cars.view(np.uint8),
-            drawn.seeds,
-            drawn.actions,
-        )
+        self._starts.view(np.uint8)[rows] = cars.view(np.uint8)  # NumPy copies records one field at a time
+        self._seeds[rows], self._scripts[rows] = drawn.seeds, drawn.actions
 
     def observe(self, slots: np.ndarray) -> Any:
         return self.engine.observe(slots)

@@ -86,10 +86,8 @@ class Sb3VecEnv(Fixed, VecEnv):
 def make_sb3_env(env_id: str, n_envs: int = 1, seed: int | None = None, **options: Any) -> Sb3VecEnv:
     """A native batch of a jfenv id for Stable-Baselines3. `options` are those of `gym.make`."""
     register()
-    ours, name = (
-        [name for name in gymnasium.registry if name.startswith("jfenv/")],
-        env_id.removeprefix("jfenv:"),
-    )
+    ours = [name for name in gymnasium.registry if name.startswith("jfenv/")]
+    name = env_id.removeprefix("jfenv:")
     if name not in ours:
         raise unknown("env id", env_id, ours)
     env = Sb3VecEnv(gymnasium.make_vec(name, n_envs, **options).seat)  # type: ignore[attr-defined]

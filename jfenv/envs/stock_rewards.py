@@ -16,18 +16,17 @@ Terms = dict[str, np.ndarray]
 class Rewards:
     """`terms` is stock's `info["rewards"]`, and the reward is their weighted sum, scaled."""
 
-    # The config's weights that add up to the highest reward, and whether leaving the road earns nothing.
+    # The config's weights that add up to the lowest reward, and to the highest.
+    worst: tuple[str, ...] = ("collision_reward",)
     best: tuple[str, ...] = ("high_speed_reward",)
-    needs_road = True
+    needs_road = True  # whether leaving the road earns nothing
 
     def __init__(self, engine: Engine, config: Mapping[str, Any]) -> None:
         self.engine, self.config, self.table = engine, config, engine.setup.table
         lanes = self.table.lanes
         self._view_driver()
-        self.place, self.last_place = (
-            np.arange(len(lanes)) - lanes["first"],
-            np.maximum(lanes["count"] - 1, 1),
-        )
+        self.place = np.arange(len(lanes)) - lanes["first"]
+        self.last_place = np.maximum(lanes["count"] - 1, 1)
         self._half_width, self._end = lanes["width"] / 2, lanes["length"] + OVERHANG
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -60,7 +59,7 @@ class Rewards:
 
     @cached_property
     def _range(self) -> tuple[float, float]:
-        return self.config["collision_reward"], sum(self.config[name] for name in self.best)
+        return sum(self.config[name] for name in self.worst), sum(self.config[name] for name in self.best)
 
     def _weighted(self, terms: Terms) -> np.ndarray:
         return sum(
@@ -101,9 +100,7 @@ class Highway(Rewards):
         }
 
     def terminated(self, terms: Terms) -> np.ndarray:
-        return (
-            self.crashed | (terms["on_road_reward"] == 0) if self.config["offroad_terminal"] else self.crashed
-        )
+        return self.crashed | ((terms["on_road_reward"] == 0) & bool(self.config["offroad_terminal"]))
 
 
 class Exit(Rewards):
@@ -122,15 +119,15 @@ class Exit(Rewards):
         }
 
     def total(self, terms: Terms) -> np.ndarray:
-        return (
-            np.clip(super().total(terms), 0, 1) if self.config["normalize_reward"] else super().total(terms)
-        )
+        reward = super().total(terms)
+        return np.clip(reward, 0, 1) if self.config["normalize_reward"] else reward
 
     def extras(self, terms: Terms) -> dict[str, Any]:
         return {"is_success": terms["goal_reward"].copy()}
 
 
 class Merge(Rewards):
+    worst, best = ("collision_reward", "merging_speed_reward"), ("high_speed_reward", "right_lane_reward")
     needs_road = False
     END = 370.0  # m
 
@@ -149,13 +146,6 @@ class Merge(Rewards):
             "lane_change_reward": self.changes_lane(actions),
             "merging_speed_reward": (held_up * merging).sum(axis=1),
         }
-
-    @cached_property
-    def _range(self) -> tuple[float, float]:
-        weight = self.config
-        return weight["collision_reward"] + weight["merging_speed_reward"], weight[
-            "high_speed_reward"
-        ] + weight["right_lane_reward"]
 
     def terminated(self, terms: Terms) -> np.ndarray:
         return self.crashed | (self.driver["x"] > self.END)

@@ -19,8 +19,9 @@ def _temper(draws: Draws) -> np.ndarray:
     return draws.uniform(3.5, 4.5)
 
 
-def _speed(draws: Draws, mean: float, deviation: float) -> np.ndarray:
-    return np.maximum(draws.normal(mean, deviation), 0)
+def _around(draws: Draws, s: float, s_spread: float, speed: float, speed_spread: float) -> dict[str, Any]:
+    """A place and a speed, each normal."""
+    return {"s": draws.normal(s, s_spread), "speed": np.maximum(draws.normal(speed, speed_spread), 0)}
 
 
 def _spacing(config: Config, factor: float, speed: Any) -> Any:
@@ -54,17 +55,12 @@ def exit_road(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
 
 
 def merge(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
+    cast: list[Member] = [Ego(road=("a", "b"), lane=1, s=30, speed=30)]
+    for s, speed in ((90, 29), (70, 31), (5, 31.5)):
+        lane, place = draws.integers(2), s + draws.uniform(-5, 5)
+        cast.append(Traffic(road=("a", "b"), lane=lane, s=place, speed=speed + draws.uniform(-1, 1)))
     return [
-        Ego(road=("a", "b"), lane=1, s=30, speed=30),
-        *(
-            Traffic(
-                road=("a", "b"),
-                lane=draws.integers(2),
-                s=s + draws.uniform(-5, 5),
-                speed=speed + draws.uniform(-1, 1),
-            )
-            for s, speed in ((90, 29), (70, 31), (5, 31.5))
-        ),
+        *cast,
         Traffic(road=("j", "k"), s=110, speed=20, target_speed=30),
         Obstacle(road=("b", "c"), lane=2, s=80),
     ]
@@ -73,19 +69,11 @@ def merge(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
 def two_way(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
     ahead = [(("a", "b"), 1, 70 + 40 * k, 24, 2) for k in range(3)]
     oncoming = [(("b", "a"), 0, 200 + 100 * k, 20, 5) for k in range(2)]
-    return [
-        Ego(road=("a", "b"), lane=1, s=30, speed=30),
-        *(
-            Traffic(
-                road=road,
-                lane=lane,
-                s=draws.normal(s, 10),
-                speed=_speed(draws, speed, spread),
-                changes_lane=False,
-            )
-            for road, lane, s, speed, spread in ahead + oncoming
-        ),
-    ]
+    cast: list[Member] = [Ego(road=("a", "b"), lane=1, s=30, speed=30)]
+    for road, lane, s, speed, spread in ahead + oncoming:
+        start = _around(draws, s, 10, speed, spread)
+        cast.append(Traffic(road=road, lane=lane, **start, changes_lane=False))
+    return cast
 
 
 def u_turn(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
@@ -97,39 +85,22 @@ def u_turn(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
         ("cd", 0, 1, 3.5),
         ("cd", 1, 30, 5.5),
     ]
-    return [
-        Ego(road=("a", "b"), s=0, speed=16, destination="d"),
-        *(
-            Traffic(
-                road=(road[0], road[1]),
-                lane=lane,
-                s=draws.normal(s, 2),
-                speed=_speed(draws, speed, 2),
-                destination="d",
-                exponent=4 if k else _temper(draws),
-            )
-            for k, (road, lane, s, speed) in enumerate(places)
-        ),
-    ]
+    cast: list[Member] = [Ego(road=("a", "b"), s=0, speed=16, destination="d")]
+    for k, (road, lane, s, speed) in enumerate(places):
+        start, exponent = _around(draws, s, 2, speed, 2), 4 if k else _temper(draws)
+        cast.append(Traffic(road=(road[0], road[1]), lane=lane, **start, destination="d", exponent=exponent))
+    return cast
 
 
 def roundabout(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
     exits, first = ["exr", "sxr", "nxr"], config["incoming_vehicle_destination"]
     places = [(("we", "sx"), 1, 5), (("we", "sx"), 0, 20), (("we", "sx"), 0, -20), (("eer", "ees"), 0, 50)]
-    return [
-        Ego(road=("ser", "ses"), s=125, speed=8, destination="nxs"),
-        *(
-            Traffic(
-                road=road,
-                lane=lane,
-                s=draws.normal(s, 2),
-                speed=_speed(draws, 16, 2),
-                destination=Pick(exits, draws.integers(3)) if k or first is None else exits[first],
-                exponent=_temper(draws),
-            )
-            for k, (road, lane, s) in enumerate(places)
-        ),
-    ]
+    cast: list[Member] = [Ego(road=("ser", "ses"), s=125, speed=8, destination="nxs")]
+    for k, (road, lane, s) in enumerate(places):
+        start = _around(draws, s, 2, 16, 2)
+        destination = Pick(exits, draws.integers(3)) if k or first is None else exits[first]
+        cast.append(Traffic(road=road, lane=lane, **start, destination=destination, exponent=_temper(draws)))
+    return cast
 
 
 def intersection(config: Config, table: RoadTable, draws: Draws) -> list[Member]:
@@ -145,7 +116,7 @@ def intersection(config: Config, table: RoadTable, draws: Draws) -> list[Member]
 
     def maybe(s: float, chance: float, enters: int) -> Traffic:
         when = np.where(draws.uniform() <= chance, enters, NEVER)
-        return car(draws.normal(s), _speed(draws, 8, 1), when, 1 + draws.integers(3))
+        return car(**_around(draws, s, 1, 8, 1), enters=when, turn=1 + draws.integers(3))
 
     destination = config["destination"] or Pick(exits, 1 + draws.integers(3))
     return [
