@@ -12,7 +12,7 @@ import numpy as np
 
 import jfenv
 from jfenv.core.rate import Rate
-from jfenv.engines.fidelity import MODELS
+from jfenv.engines.models import MODELS
 from jfenv.envs import env_id
 from jfenv.scenarios.stock import idm_constants_kept
 from jfenv.simulators.driving import DrivingSimulator

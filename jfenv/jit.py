@@ -23,6 +23,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # every call that passes an array pays for atomic increments, which cost more than the physics.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _warned = threading.Event()
+# A module of ours that a file imports from, or that a table names as "jfenv.module:function".
+_MENTION = re.compile(rb'(?:^from |")jfenv\.([\w.]+)(?: import|:)', re.MULTILINE)
 
 
 def inner(function: F) -> F:
@@ -46,7 +48,7 @@ def kernel(function: F) -> F:
 
 
 class _Locator(caching.UserProvidedCacheLocator):
-    """A folder named after the contents of the kernel's file and of all of ours that it imports from.
+    """A folder named after the contents of the kernel's file and of all of ours that it depends on.
 
     Numba's own folders miss a change in a callee's file, so we never fall back on them.
     """
@@ -121,7 +123,7 @@ def _digest(source: Path) -> str:
     for file in files:
         text = file.read_bytes()
         digest.update(text)
-        for module in re.findall(rb"^from jfenv\.([\w.]+) import", text, re.MULTILINE):
+        for module in _MENTION.findall(text):
             imported = Path(__file__).parent.joinpath(*module.decode().split(".")).with_suffix(".py")
             if imported.is_file() and imported not in files:
                 files.append(imported)

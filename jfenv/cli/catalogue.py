@@ -6,6 +6,8 @@ from jfenv.core import label
 from jfenv.core.text import columns
 from jfenv.drivers.driver import BUILT_IN
 from jfenv.engines.fidelity import PRESETS
+from jfenv.engines.knobs import KNOBS
+from jfenv.engines.models import MODELS
 from jfenv.engines.signals import SIGNALS
 from jfenv.falsifiers.base import FALSIFIERS
 from jfenv.scenarios import get_scenario, list_scenarios
@@ -26,6 +28,8 @@ def catalogue() -> dict[str, Any]:
         "drivers": {name: meaning for name, (_, meaning) in BUILT_IN.items()},
         "falsifiers": list(FALSIFIERS),
         "presets": {name: preset.as_dict() for name, preset in PRESETS.items()},
+        "knobs": {name: {"default": knob.default, "meaning": knob.title} for name, knob in KNOBS.items()},
+        "models": {name: model.words for name, model in MODELS.items()},
         "signals": {name: {"unit": unit, "meaning": meaning} for name, (unit, meaning) in SIGNALS.items()},
     }
 
@@ -39,10 +43,13 @@ def describe(listed: dict[str, Any]) -> str:
         ]
         lines += [f"  {name}: {scenario['summary']}", *columns(rows, indent="      ")]
     policies = [["model.zip, model.onnx, file.py:name", "your own, with --trained-on"]]
+    knobs = [[label({name: knob["default"]}), knob["meaning"]] for name, knob in listed["knobs"].items()]
     sections = {
         "Drivers (--driver)": [*columns(list(listed["drivers"].items())), *columns(policies)],
         "Falsifiers (--falsifier)": [f"  {', '.join(listed['falsifiers'])}"],
         "Presets (--fidelity)": columns([[name, label(knobs)] for name, knobs in listed["presets"].items()]),
+        "Knobs (--fidelity), at their defaults": columns(knobs),
+        "Vehicle models (--fidelity model=)": columns(list(listed["models"].items())),
         "Signals (--spec)": columns([[name, *signal.values()] for name, signal in listed["signals"].items()]),
     }
     return "\n".join([*lines, *(line for title, body in sections.items() for line in ("", title, *body))])

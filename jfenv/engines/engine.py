@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jfenv.engines.kernels.observations import read_sensor
-from jfenv.engines.kernels.records import CAR, COURSE, GLIMPSE, NONE, WORLD
+from jfenv.engines.kernels.records import CAR, COURSE, GLIMPSE, NONE, WORLD, filled
 from jfenv.engines.kernels.start import start
 from jfenv.engines.setup import Setup
 from jfenv.errors import InputError
@@ -34,10 +34,8 @@ class Engine(ABC):
         self.history = np.zeros((n, history * (ticks + 1), vehicles), GLIMPSE)
         self.seen = np.zeros((n, vehicles), GLIMPSE)
         self._by_x = np.tile(np.arange(vehicles), (n, 1))
-        self._blank = np.zeros(1, WORLD)
-        self._blank["other"] = self._blank["meta_action"] = NONE
-        self._blank["takeover"], self._blank["stale"] = NEVER, True
-        self._blank["last_frame"] = NEVER if setup.as_stock else setup.last_frame
+        last = NEVER if setup.as_stock else setup.last_frame
+        self._blank = filled(WORLD, other=NONE, meta_action=NONE, takeover=NEVER, stale=True, last_frame=last)
 
     def reset(
         self, slots: np.ndarray, starts: np.ndarray, seeds: np.ndarray, rows: np.ndarray | None = None

@@ -1,48 +1,27 @@
-"""The knobs that trade a simulation's cost against its accuracy."""
+"""A setting of the knobs, which trade a simulation's cost against its accuracy."""
 
-import math
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from numbers import Real
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, make_dataclass, replace
 from typing import Any
 
+from jfenv.engines.knobs import ACTUATING, KNOBS, MIN_HZ, SENSING, Nominal, is_number
 from jfenv.errors import InputError, unknown
 
-MODELS = ("point-mass", "kinematic", "dynamic")
-KNOBS = ("hz", "model", "noise", "radius")
-MIN_HZ, MAX_HZ, MAX_NOISE = 5, 1000, 100
-
-
-class _Nominal(int):
-    """A rate that nobody chose exactly, and which may therefore be rounded up to a valid one."""
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+_Fields: Any = make_dataclass(
+    "_Fields", [(name, Any, knob.default) for name, knob in KNOBS.items()], frozen=True, kw_only=True
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fidelity(Mapping[str, Any]):
-    """How closely to simulate. A knob that is left out takes the reference's value."""
+class Fidelity(_Fields, Mapping[str, Any]):
+    """How closely to simulate, by the knobs of `jfenv list`. One that is left out takes the reference's."""
 
-    hz: int = _Nominal(100)  # physics frames a second
-    model: str = "dynamic"  # "point-mass", "kinematic" or "dynamic"
-    noise: float = 1.0  # scale of the sensor's error
-    radius: float | None = None  # m: traffic further from the driver coasts along its lane
+    hz: int = KNOBS["hz"].default  # declared again for type checkers, which cannot read the table
 
     def __post_init__(self) -> None:
-        if not (_is_number(self.hz) and MIN_HZ <= self.hz <= MAX_HZ and self.hz == int(self.hz)):
-            raise InputError(f"hz must be a whole number from {MIN_HZ} to {MAX_HZ}, not {self.hz!r}")
-        if self.model not in MODELS:
-            raise unknown("model", self.model, MODELS)
-        if not (_is_number(self.noise) and 0 <= self.noise <= MAX_NOISE):
-            raise InputError(f"noise must be a number from 0 to {MAX_NOISE}, not {self.noise!r}")
-        if not (self.radius is None or (_is_number(self.radius) and self.radius > 0)):
-            raise InputError(f"radius must be a positive number of metres, or none, not {self.radius!r}")
-        object.__setattr__(self, "hz", self.hz if isinstance(self.hz, _Nominal) else int(self.hz))
-        object.__setattr__(self, "noise", float(self.noise))
-        object.__setattr__(self, "radius", None if self.radius is None else float(self.radius))
+        for name, knob in KNOBS.items():
+            object.__setattr__(self, name, knob.checked(getattr(self, name)))
 
     def __getitem__(self, knob: str) -> Any:
         return self.as_dict()[knob]
@@ -54,29 +33,40 @@ class Fidelity(Mapping[str, Any]):
         return len(KNOBS)
 
     def __str__(self) -> str:
-        radius = "" if self.radius is None else f", radius {self.radius:g} m"
-        return f"{self.hz} Hz {self.model}, noise {self.noise:.3g}{radius}"
+        idle = {*SENSING, *ACTUATING} - {*self.switched_on()}
+        said = (knob for name, knob in KNOBS.items() if self[name] is not None and name not in idle)
+        return ", ".join(knob.words.format_map(self) for knob in said if knob.words)
 
     def as_dict(self) -> dict[str, Any]:
-        return {"hz": int(self.hz), "model": self.model, "noise": self.noise, "radius": self.radius}
+        return vars(self) | {"hz": int(self.hz)}
+
+    def switched_on(self, among: Collection[str] = SENSING | ACTUATING) -> list[str]:
+        """The knobs whose own kernels run."""
+        return [name for name in among if getattr(self, name) != KNOBS[name].default]
 
     def at_multiple_of(self, step: int) -> "Fidelity":
         """This fidelity at a valid rate: a preset's is rounded up, and an explicit invalid one refused."""
         above = -(-self.hz // step) * step
-        if above != self.hz and not isinstance(self.hz, _Nominal):
+        if above != self.hz and not isinstance(self.hz, Nominal):
             nearest = " or ".join(str(hz) for hz in (above - step, above) if hz >= MIN_HZ)
             raise InputError(
                 f"hz={self.hz} must be a multiple of {step}, to fit the decision rates: use {nearest}"
             )
-        return replace(self, hz=above) if isinstance(self.hz, _Nominal) else self
+        return replace(self, hz=above) if isinstance(self.hz, Nominal) else self
 
 
 PRESETS = {
-    "low": Fidelity(hz=_Nominal(5), model="kinematic"),
-    "medium": Fidelity(hz=_Nominal(10)),
-    "high": Fidelity(hz=_Nominal(20)),
+    "low": Fidelity(hz=Nominal(5), model="kinematic"),
+    "medium": Fidelity(hz=Nominal(10)),
+    "high": Fidelity(hz=Nominal(20)),
     "reference": Fidelity(),
 }
+
+
+def tuned_knobs(step: int) -> dict[str, Any]:
+    """The values that tuning tries, where every valid rate is a multiple of `step`."""
+    rates = {-(-int(hz) // step) * step for hz in KNOBS["hz"].tried}
+    return {name: knob.tried for name, knob in KNOBS.items()} | {"hz": sorted(rates)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +78,7 @@ class Sensor:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not (_is_number(value) and value >= 0):
+            if not (is_number(value) and value >= 0):
                 raise InputError(f"the sensor's {name} error must be a number from 0 up, not {value!r}")
 
 

@@ -10,7 +10,7 @@ from jfenv.engines.engine import Engine
 from jfenv.engines.interface import Interface
 from jfenv.engines.kernels import observations as kernels
 from jfenv.engines.kernels.observations import COLUMN, FEATURES, VIEW
-from jfenv.engines.kernels.records import NONE
+from jfenv.engines.kernels.records import NONE, filled
 from jfenv.engines.roads import RoadTable
 
 Observer = Callable[[Engine, np.ndarray], np.ndarray]
@@ -43,13 +43,6 @@ def observer(table: RoadTable, interface: Interface) -> Observer:
     return _OBSERVERS[options["type"]](table, interface, settings)
 
 
-def _view(**fields: Any) -> np.ndarray:
-    view = np.zeros(1, VIEW)
-    for name, value in fields.items():
-        view[name] = value
-    return view
-
-
 def _columns(features: list[str], ranges: dict[str, Any]) -> np.ndarray:
     ends = [ranges.get(name, (0, 0)) for name in features]
     return np.array(
@@ -60,7 +53,8 @@ def _columns(features: list[str], ranges: dict[str, Any]) -> np.ndarray:
 
 def _kinematics(table: RoadTable, interface: Interface, settings: Any) -> Observer:
     to_exit = isinstance(settings, stock.ExitObservation)
-    view = _view(
+    view = filled(
+        VIEW,
         absolute=settings.absolute,
         sorted=settings.order == "sorted" or to_exit,
         clip=settings.clip,
@@ -88,7 +82,8 @@ def _kinematics(table: RoadTable, interface: Interface, settings: Any) -> Observ
 
 def _occupancy(table: RoadTable, interface: Interface, settings: Any) -> Observer:
     (x_min, y_min), (x_step, y_step) = settings.grid_size[:, 0], settings.grid_step
-    view = _view(
+    view = filled(
+        VIEW,
         x_min=x_min,
         y_min=y_min,
         x_step=x_step,
@@ -108,7 +103,7 @@ def _occupancy(table: RoadTable, interface: Interface, settings: Any) -> Observe
 
 def _time_to_collision(table: RoadTable, interface: Interface, settings: Any) -> Observer:
     shape = interface.observation_space.shape or ()
-    view = _view(quantum=1 / interface.config["policy_frequency"])
+    view = filled(VIEW, quantum=1 / interface.config["policy_frequency"])
     # Which lanes a driver heeds depends on its lane and its route. highway-env is asked once for each pair.
     heeded = np.zeros((len(table.lanes), len(table.legs) + 1, len(table.lanes)), bool)
 

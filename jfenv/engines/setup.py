@@ -11,12 +11,14 @@ from jfenv.core import Episodes
 from jfenv.core.draws import ROUTE, Draws
 from jfenv.core.user_code import describe
 from jfenv.engines import limits
-from jfenv.engines.fidelity import MODELS, Fidelity, Sensor
+from jfenv.engines.fidelity import Fidelity, Sensor
 from jfenv.engines.interface import DEFAULT_LANES, Interface
 from jfenv.engines.kernels import records
 from jfenv.engines.kernels.models import MAX_SPEED
-from jfenv.engines.kernels.records import CAR, NONE, RULES
+from jfenv.engines.kernels.records import CAR, NONE, RULES, filled
 from jfenv.engines.kernels.start import place
+from jfenv.engines.knobs import ACTUATING, KNOBS, SENSING
+from jfenv.engines.models import HANDLINGS, MODELS
 from jfenv.engines.roads import RoadTable, road_table
 from jfenv.errors import InputError
 from jfenv.formats.placement import Placement
@@ -87,29 +89,25 @@ class Setup:
 
     @cached_property
     def rules(self) -> np.ndarray:
-        fidelity, idm, hz = self.fidelity, self.scenario.idm, self.fidelity.hz
+        idm, hz = self.scenario.idm, self.fidelity.hz
         stock = self.interface.config if self.as_stock and self.interface else None
         joined = bool((self.table.lanes["onward"] != NONE).any())
-        values = {
-            "dt": 1 / hz,
-            "hz": hz,
-            "tick_period": self.tick_period,
-            "position_error": fidelity.noise * self.sensor.position,
-            "speed_error": fidelity.noise * self.sensor.speed,
-            "radius": fidelity.radius or np.inf,
-            "jam_distance": idm["DISTANCE_WANTED"],
-            "comfort_acceleration": idm["COMFORT_ACC_MAX"],
-            "comfort_braking": -idm["COMFORT_ACC_MIN"],
+        return filled(
+            RULES,
+            **knob_rules(self.fidelity, self.sensor),
+            tick_period=self.tick_period,
+            jam_distance=idm["DISTANCE_WANTED"],
+            comfort_acceleration=idm["COMFORT_ACC_MAX"],
+            comfort_braking=-idm["COMFORT_ACC_MIN"],
             # highway-env compares a sum of timesteps with 1 s, which makes the period depend on the rate.
-            "lane_change_delay": 1.0 if stock else 1 - 1e-6,
-            "yield_period": self.scenario.regulated * (hz // 2 if stock else 2 * self.tick_period),
-            "driver": self.driver,
-            "adversaries": self.adversaries,
-            "connected": joined and (stock["neighbour_vehicles_connected_lanes"] if stock else True),
-            "spawns": self.scenario.regulated or bool((self.example["enters"] > 0).any()),
-            "traffic_collides": self.traffic_collides,
-        }
-        return np.array([tuple(values[name] for name in RULES.names or ())], RULES)
+            lane_change_delay=1.0 if stock else 1 - 1e-6,
+            yield_period=self.scenario.regulated * (hz // 2 if stock else 2 * self.tick_period),
+            driver=self.driver,
+            adversaries=self.adversaries,
+            connected=joined and (stock["neighbour_vehicles_connected_lanes"] if stock else True),
+            spawns=self.scenario.regulated or bool((self.example["enters"] > 0).any()),
+            traffic_collides=self.traffic_collides,
+        )
 
     def check_ranges(self) -> None:
         """Refuse now, and not in some later episode, parameter ranges that the engines would clip."""
@@ -142,8 +140,9 @@ class Setup:
         cars["role"] = [member.role for member in cast]
         cars["control"] = [CONTROLS.get(member.role, self._driver_control) for member in cast]
         cars["half_length"] = np.where(cars["role"][0] == Role.OBSTACLE, 1.0, records.HALF_LENGTH)
-        cars["model"] = MODELS.index(self.fidelity.model)
-        cars["model"][:, 0] = MODELS.index(self.driver_model or self.fidelity.model)
+        own, traffic = MODELS[self.driver_model or self.fidelity.model], MODELS[self.fidelity.model].others
+        cars["model"], cars["handling"] = traffic.code, HANDLINGS.index(traffic.like)
+        cars["model"][:, 0], cars["handling"][:, 0] = own.code, HANDLINGS.index(own.like)
         cars["top_speed"], cars["leg"], cars["route_lane"] = MAX_SPEED, NONE, NONE
         destinations = np.full(cars.shape, NONE)
         for i, member in enumerate(cast):
@@ -209,6 +208,18 @@ class Setup:
             raise InputError(f"in the {part} of {self.scenario.name}, {error}") from None
         except Exception as error:
             raise InputError(f"the {part} of {self.scenario.name} raised {describe(error)}") from error
+
+
+def knob_rules(fidelity: Fidelity, sensor: Sensor) -> dict[str, float]:
+    """The fields of the rules that the knobs set."""
+    on = fidelity.switched_on()
+    return {name: KNOBS[name].as_rule(value) for name, value in fidelity.as_dict().items()} | {
+        "dt": 1 / fidelity.hz,
+        "position_error": fidelity.noise * sensor.position,
+        "speed_error": fidelity.noise * sensor.speed,
+        "sensing": sum(1 << k for k, name in enumerate(SENSING) if name in on),
+        "actuating": sum(1 << k for k, name in enumerate(ACTUATING) if name in on),
+    }
 
 
 def _picked(choice: Any, number: Callable[[Any], int]) -> Any:

@@ -1,9 +1,7 @@
 """Fidelity knobs on any highway-env env, which keeps its own traffic, contact and rewards."""
 
-import math
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -17,20 +15,24 @@ from highway_env.vehicle.kinematics import Vehicle
 
 from jfenv.core.draws import mix
 from jfenv.engines.fidelity import Fidelity, Sensor, parse_fidelity
-from jfenv.engines.highway.engine import displaced
-from jfenv.engines.highway.vehicles import step_stably
-from jfenv.engines.kernels.alone import move_alone
+from jfenv.engines.highway.engine import as_seen
+from jfenv.engines.highway.vehicles import Coaster, body, mixed, read_motion, write_motion
+from jfenv.engines.kernels.hooks import move_these
 from jfenv.engines.kernels.models import TYRE_SPEED
 from jfenv.engines.kernels.observations import read_sensor
-from jfenv.engines.kernels.records import CAR, GLIMPSE, RULES, WORLD
+from jfenv.engines.kernels.records import CAR, DRIVER, GLIMPSE, HALF_LENGTH, RULES, TRAFFIC, WORLD, filled
+from jfenv.engines.knobs import ACTUATING, SENSING
+from jfenv.engines.models import MODELS
 from jfenv.engines.roads import RoadTable
+from jfenv.engines.setup import knob_rules
 from jfenv.errors import InputError
 
 RATES = ("simulation_frequency", "policy_frequency")
+FIRST = np.zeros(1, np.int64)
 
 
 class WithFidelity(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """`with_fidelity(env, fidelity)`: the env at another rate, model, sensor noise and radius.
+    """`with_fidelity(env, fidelity)`: the env at another setting of the knobs.
 
     It takes the env over, and applies from the next reset. A knob that it cannot apply is refused.
     """
@@ -46,7 +48,7 @@ class WithFidelity(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         asked = parse_fidelity(fidelity)
         _check(inner, asked.at_multiple_of(_decision_rate(inner).numerator))
         if not isinstance(inner, _Knobbed):
-            inner.__class__ = _mixed(_Knobbed, inner.__class__)
+            inner.__class__ = mixed(_Knobbed, inner.__class__)
             vars(inner)["stock_hz"] = inner.config["simulation_frequency"]
         inner.sensor = sensor or Sensor()
         inner.take(asked)
@@ -73,8 +75,9 @@ def _check(env: Any, fidelity: Fidelity) -> None:
         raise InputError(
             f"{name} observes the dynamic model's own state, so it cannot take model={fidelity.model}"
         )
-    if fidelity.model == "point-mass" or fidelity.radius is not None:
-        knob = "model=point-mass" if fidelity.radius is None else "radius"
+    for knob in fidelity.switched_on(SENSING) if len(env.controlled_vehicles) > 1 else ():
+        raise InputError(f"{knob} acts on one driver's sensor, and {name} controls several cars here")
+    if knob := _needs_lanes(fidelity):
         if isinstance(env, ParkingEnv):
             raise InputError(f"{knob} moves cars along lanes, which those of {name} do not follow")
         try:
@@ -83,11 +86,13 @@ def _check(env: Any, fidelity: Fidelity) -> None:
             raise InputError(f"{name} cannot take {knob}: {error}") from None
 
 
-@cache
-def _mixed(first: Any, second: Any) -> type:
-    """A class of both, named as the stock one is."""
-    stock = second if first.__module__ == __name__ else first
-    return type(stock.__name__, (first, second), {"__module__": stock.__module__})
+def _needs_lanes(fidelity: Fidelity) -> str:
+    """A knob for which our own kernels move cars, if there is one."""
+    if fidelity.radius is not None:
+        return "radius"
+    if MODELS[fidelity.model].vehicle is None:
+        return f"model={fidelity.model}"
+    return next(iter(fidelity.switched_on(ACTUATING)), "")
 
 
 class _Knobbed(AbstractEnv):
@@ -101,6 +106,7 @@ class _Knobbed(AbstractEnv):
         self.fidelity, self._asked = asked.at_multiple_of(_decision_rate(self).numerator), asked
         self.config["simulation_frequency"] = int(self.fidelity.hz)
         self._rates = {name: self.config[name] for name in RATES}
+        self._rules = filled(RULES, **knob_rules(self.fidelity, self.sensor))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> Any:
         changes = (options or {}).get("config") or {}
@@ -126,20 +132,24 @@ class _Knobbed(AbstractEnv):
 
     def define_spaces(self) -> None:
         super().define_spaces()
-        if self.fidelity.noise:
-            self.observation_type.__class__ = _mixed(_Noisy, self.observation_type.__class__)
+        if self.fidelity.noise or self.fidelity.switched_on(SENSING):
+            self.observation_type.__class__ = mixed(_Noisy, self.observation_type.__class__)
 
     def _simulate(self, action: Any = None) -> None:
         assert self.road
         for name in (name for name, rate in self._rates.items() if self.config[name] != rate):
             raise InputError(f"{name} was changed in the middle of an episode: reset the env first")
-        if self._table is None and (self.fidelity.model == "point-mass" or self.fidelity.radius):
+        if self._table is None and _needs_lanes(self.fidelity):
             self._table = RoadTable(self.road.network)
+        model, actuated = MODELS[self.fidelity.model], self.fidelity.switched_on(ACTUATING)
         for vehicle in self.road.vehicles:
             _remodel(vehicle)
             nearest = min(np.linalg.norm(vehicle.position - own.position) for own in self.controlled_vehicles)
-            coasting = nearest > (self.fidelity.radius or np.inf)
-            vars(vehicle).update(model=self.fidelity.model, table=self._table, coasting=coasting)
+            driven = vehicle in self.controlled_vehicles
+            vehicle.model, vehicle.driven = model if driven else model.others, driven
+            vehicle.coasting = nearest > (self.fidelity.radius or np.inf)
+            vehicle.moved_for = vehicle.coasting or vehicle.model.vehicle is None or (driven and actuated)
+            vehicle.rules, vehicle.table = self._rules, self._table
         # Stock floors the ratio of its rates, and in floats 5 // 0.2 is 24.
         self.config["policy_frequency"] = _decision_rate(self)
         try:
@@ -147,29 +157,24 @@ class _Knobbed(AbstractEnv):
         finally:
             self.config.update(self._rates)
 
-    def readings(self) -> tuple[list[Any], list[tuple[float, float, float]]]:
-        """The other vehicles, and the (x, y, speed) that the sensor reads for each."""
-        others = [v for v in (self.road.vehicles if self.road else ()) if v not in self.controlled_vehicles]
-        rules, worlds, cars = np.zeros(1, RULES), np.zeros(1, WORLD), np.zeros((1, 1 + len(others)), CAR)
-        rules["position_error"] = self.fidelity.noise * self.sensor.position
-        rules["speed_error"] = self.fidelity.noise * self.sensor.speed
-        worlds["seed"] = mix(
-            np.array([self._noise_seed % 2**64], np.uint64), np.array([self._episodes], np.uint64)
-        )
-        worlds["frame"] = round(self.time * self.config["policy_frequency"])
-        errors = np.zeros(cars.shape, GLIMPSE)
-        read_sensor(rules, worlds, cars, errors, np.zeros(1, np.int64), 1)
-        pairs = zip(others, errors[0, 1:], strict=True)
-        return others, [
-            (v.position[0] + e["x"], v.position[1] + e["y"], v.speed + e["speed"]) for v, e in pairs
-        ]
+    def readings(self) -> tuple[list[Any], np.ndarray]:
+        """The driver's vehicle and those that no policy controls, and what the sensor reads of each."""
+        vehicles = [self.vehicle, *(v for v in self.road.vehicles if v not in self.controlled_vehicles)]
+        cars, seen = np.zeros((1, len(vehicles)), CAR), np.zeros((1, len(vehicles)), GLIMPSE)
+        cars["present"], cars["half_length"], cars["role"][0, 1:] = True, HALF_LENGTH, TRAFFIC
+        for vehicle, car in zip(vehicles, cars[0], strict=True):
+            read_motion(vehicle, car)
+        seed = mix(np.array([self._noise_seed % 2**64], np.uint64), np.array([self._episodes], np.uint64))
+        world = filled(WORLD, seed=seed, frame=round(self.time * self.config["policy_frequency"]))
+        read_sensor(self._rules, world, cars, seen, FIRST, 1)
+        return vehicles, seen[0]
 
 
 class _Noisy(ObservationType):
     env: _Knobbed
 
     def observe(self) -> Any:
-        with displaced(*self.env.readings()):
+        with as_seen(self.env.road, *self.env.readings()):
             return super().observe()
 
 
@@ -177,55 +182,50 @@ class _Remodelled(BicycleVehicle):
     """A vehicle that moves by whichever model it is told, under its own class's behaviour."""
 
     position: np.ndarray
-    heading: float
     speed: float
     crashed: bool
     impact: Any
-    model, coasting = "kinematic", False
-    table: Any = None
+    model, moved_for = MODELS["kinematic"], False  # as stock's, until the env next steps
+    driven: bool
+    coasting: bool
+    rules: np.ndarray
+    table: Any
+    record: np.ndarray  # where its model and the knobs keep their state
 
     def clip_actions(self) -> None:
-        (BicycleVehicle if self.model == "dynamic" else Vehicle).clip_actions(self)
+        body(self.model).clip_actions(self)
 
     def step(self, dt: float) -> None:
         self.clip_actions()
         slowest = min(self.speed, self.speed + self.action["acceleration"] * dt)
-        if self.model == "dynamic" and slowest >= TYRE_SPEED and not self.coasting:
-            step_stably(self, dt)
-        elif (self.model == "point-mass" or self.coasting) and not self.crashed:
-            self._step_our_way(dt)
-        else:  # the tyre model neither steers at a crawl nor reverses, and parking needs both
+        if self.moved_for and not self.crashed:
+            self._step_our_way()
+        elif self.moved_for or slowest < TYRE_SPEED:
+            # The tyre model neither steers at a crawl nor reverses, and parking needs both.
             Vehicle.step(self, dt)
             self.lateral_speed = self.yaw_rate = 0
+        else:
+            body(self.model).integrate(self, dt)
         if self.impact is not None:  # stock's contact, which its own dynamic model ignores
             self.position, self.crashed, self.impact = self.position + self.impact, True, None
 
-    def _step_our_way(self, dt: float) -> None:
-        cars = np.zeros(1, CAR)
-        car = cars[0]
-        (car["x"], car["y"]), car["heading"], car["speed"] = self.position, self.heading, self.speed
-        car["acceleration"], car["coasting"] = self.action["acceleration"], self.coasting
-        car["slip"] = math.sin(math.atan(math.tan(self.action["steering"]) / 2))
+    def _step_our_way(self) -> None:
+        car = self.record[0]
+        read_motion(self, car)
+        car["model"], car["coasting"] = self.model.code, self.coasting
+        car["role"] = DRIVER if self.driven else TRAFFIC
         car["target"] = self.table.ids[getattr(self, "target_lane_index", self.lane_index)]
-        move_alone(self.table.lanes, cars, dt)
-        self.position, self.heading, self.speed = np.array([car["x"], car["y"]]), car["heading"], car["speed"]
-        self.on_state_update()
-
-
-class _Coaster(Vehicle):
-    coasting = False
-
-    def act(self, action: Any = None) -> None:
-        if self.coasting and hasattr(self, "follow_road"):
-            self.follow_road()
-        else:
-            super().act(action)
+        move_these(self.rules, self.table.lanes, self.record, FIRST)
+        write_motion(self, car)
+        if not self.coasting:
+            self.lateral_speed, self.yaw_rate = car["lateral_speed"], car["yaw_rate"]
 
 
 def _remodel(vehicle: Any) -> None:
     if not isinstance(vehicle, _Remodelled):
         own = vehicle.__class__
-        modelled = _Remodelled if own in (Vehicle, BicycleVehicle) else _mixed(own, _Remodelled)
-        vehicle.__class__ = _mixed(_Coaster, modelled)
-        for name in ("lateral_speed", "yaw_rate"):
-            vars(vehicle).setdefault(name, 0.0)
+        modelled = _Remodelled if own in (Vehicle, BicycleVehicle) else mixed(own, _Remodelled)
+        vehicle.__class__ = mixed(Coaster, modelled)
+    vars(vehicle).setdefault("record", np.zeros(1, CAR))
+    for name in ("lateral_speed", "yaw_rate"):
+        vars(vehicle).setdefault(name, 0.0)

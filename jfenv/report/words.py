@@ -52,7 +52,8 @@ def count(measured: Rate) -> str:
 def recall(result: Result) -> Rate:
     """The chosen fidelity's, on random episodes of the scenarios that use it."""
     checks = result.tuning.validation if result.tuning else []
-    own = [c.recall for c in checks if c.fidelity == dict(result.fidelity) and not c.unseen_scenario]
+    chosen = dict(result.fidelity).items()  # it may have knobs that were added after the run was saved
+    own = [c.recall for c in checks if c.fidelity.items() <= chosen and not c.unseen_scenario]
     return Rate.pooled(own)
 
 

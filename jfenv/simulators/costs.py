@@ -10,6 +10,8 @@ import numpy as np
 from jfenv.drivers.driver import Driver
 from jfenv.engines.fidelity import Fidelity
 from jfenv.engines.kernels.records import OBSTACLE, TRAFFIC
+from jfenv.engines.knobs import KNOBS
+from jfenv.engines.models import MODELS
 from jfenv.engines.setup import Setup
 
 USERS_CODE = 200_000  # multiply-adds' worth: the assumed price of one call of a user's Python
@@ -36,27 +38,26 @@ class Work:
         self._careful = decisions * self._moving * (driver.name == "careful")
 
     def simulating(self, fidelity: Fidelity) -> dict[str, float]:
-        frames, dynamic = self._seconds * fidelity.hz, fidelity.model == "dynamic"
+        frames, like = self._seconds * fidelity.hz, MODELS[fidelity.model].like
         coasting = sum(distance > (fidelity.radius or math.inf) for distance in self._traffic)
         return {
             "episode": 1,
             "vehicle second": self._moving * self._seconds,
             "careful": self._careful,
             "frame": frames,
-            fidelity.model: frames * (self._moving - coasting),
-            "substep": frames * self._moving * (dynamic and fidelity.hz < SUBSTEPPED),
+            like: frames * (self._moving - coasting),
+            "substep": frames * self._moving * (like == "dynamic" and fidelity.hz < SUBSTEPPED),
             "coasting": frames * coasting,
         }
 
     def nanoseconds(self, engine: str, fidelity: Fidelity) -> float:
-        table = prices(engine)
-        price = table["driver"] | table.get(self.road, table[STRAIGHT_ROAD])
-        return float(
-            sum(price[kind] * amount for kind, amount in (self.deciding | self.simulating(fidelity)).items())
-        )
+        price, work = prices(engine, self.road), self.deciding | self.simulating(fidelity)
+        extra = MODELS[fidelity.model].cost + sum(KNOBS[name].cost for name in fidelity.switched_on())
+        return float(sum(price[kind] * amount for kind, amount in work.items()) + extra * work["frame"])
 
 
 @cache
-def prices(engine: str) -> dict[str, dict[str, float]]:
+def prices(engine: str, road: str) -> dict[str, float]:
     """Nanoseconds for each kind of work, as `python -m benchmarks.costs` fitted them."""
-    return json.loads(files("jfenv.simulators").joinpath("costs.json").read_text())[engine]
+    table = json.loads(files("jfenv.simulators").joinpath("costs.json").read_text())[engine]
+    return table["driver"] | table.get(road, table[STRAIGHT_ROAD])

@@ -18,7 +18,7 @@ from jfenv.drivers.load import load_driver
 from jfenv.drivers.rollout import play
 from jfenv.engines.choice import ENGINES, choose_engine
 from jfenv.engines.engine import Engine
-from jfenv.engines.fidelity import MODELS, PRESETS, Fidelity, Sensor, parse_fidelity
+from jfenv.engines.fidelity import PRESETS, Fidelity, Sensor, parse_fidelity, tuned_knobs
 from jfenv.engines.interface import rate_step
 from jfenv.engines.kernels.overview import overview_size
 from jfenv.engines.kernels.records import NONE
@@ -38,8 +38,6 @@ from jfenv.simulators.precheck import precheck
 from jfenv.simulators.rollouts import AdversaryBatch
 from jfenv.verdicts import blame, escapes
 
-RATES = (5, 10, 15, 20, 25, 30, 40, 50, 100)  # Hz: those that tuning tries, once rounded up to valid ones
-RADII = (25.0, 50.0, 100.0, None)  # m
 CHUNK_BYTES, CHUNK_EPISODES = 16 << 20, 1024  # of traces at a time, on each thread
 WORTH_A_THREAD = 5e6  # ns
 MAX_TRACE_BYTES = 8 << 30
@@ -90,8 +88,7 @@ class DrivingSimulator(Simulator):
         self.space = Space(
             self.scenario.parameters, self.scenario.allows if self.scenario.constraints else None
         )
-        rates = sorted({-(-hz // self._rate_step) * self._rate_step for hz in RATES})
-        self.knobs = Space({"hz": rates, "model": list(MODELS), "noise": (0.0, 1.0), "radius": list(RADII)})
+        self.knobs = Space(tuned_knobs(self._rate_step))
         self.actions = Actions(self.setup("reference"), control_points)
         self.extra_dimensions = self.actions.channels * control_points
 

@@ -1,11 +1,16 @@
 import dataclasses
 import json
 import pickle
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 import jfenv
 from jfenv.engines.fidelity import PRESETS, Fidelity, parse_fidelity
+from jfenv.engines.models import MODELS
+from jfenv.simulators.driving import DrivingSimulator
 
 
 def test_a_knob_left_out_takes_the_references_value():
@@ -52,3 +57,26 @@ def test_presets_round_up_and_an_explicit_rate_is_refused_with_its_neighbours():
 def test_a_saved_preset_serves_as_a_fidelity(tmp_path):
     (file := tmp_path / "tuned.json").write_text(json.dumps({"format": 1, "fidelity": {"hz": 20}}))
     assert parse_fidelity(file) == PRESETS["high"]
+
+
+def test_its_words_and_repr():
+    fidelity = Fidelity(hz=10, model="kinematic", noise=0, radius=50)
+    assert str(fidelity) == "10 Hz kinematic, noise 0, radius 50 m"
+    assert str(Fidelity()) == "100 Hz dynamic, noise 1"
+    assert repr(fidelity) == "Fidelity(hz=10, model='kinematic', noise=0.0, radius=50.0)"
+
+
+def test_it_needs_no_numba():
+    check = "import sys, jfenv.engines.fidelity; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_a_model_that_is_not_registered_is_never_stepped_as_another():
+    simulator = DrivingSimulator("cut-in")
+    engine = simulator.make_engine("low", 1)
+    engine.reset(np.arange(1), engine.setup.example[None], np.zeros(1, np.int64))
+    engine.cars["model"] = len(MODELS)
+    with pytest.raises(ValueError, match="no such vehicle model"):
+        engine.advance(1)
+    with pytest.raises(jfenv.InputError, match="did you mean 'dynamic'"):
+        dataclasses.replace(MODELS["dynamic"], like="dynamik")

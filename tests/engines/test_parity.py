@@ -4,13 +4,13 @@ import pytest
 
 import jfenv
 from benchmarks.parity import LIKE, between_engines, from_the_drivers_seat
-from jfenv.engines.fidelity import MODELS
+from jfenv.engines.models import MODELS
 
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("scenario", jfenv.list_scenarios())
 def test_every_vehicle_agrees(scenario, model):
-    driver = ("idm", "aeb", "careful")[MODELS.index(model)]
+    driver = ("idm", "aeb", "careful")[MODELS[model].code]
     assert between_engines(scenario, {"hz": 5, "model": model}, 2, driver) < 1e-6
 
 

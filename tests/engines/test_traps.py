@@ -6,7 +6,7 @@ import pytest
 from highway_env.vehicle.behavior import IDMVehicle
 
 import jfenv
-from jfenv.engines.fidelity import MODELS
+from jfenv.engines.models import MODELS
 from jfenv.scenarios import Adversary, Cruiser, Ego, Obstacle, Traffic, during, sidestep, stock_road
 from jfenv.scenarios.stock import STOCK_IDM, idm_constants_kept
 

@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import jfenv
-from jfenv.engines.fidelity import MODELS
+from jfenv.engines.models import MODELS
 from jfenv.envs import env_id
 
 IDS = [env_id(name, seat) for name in jfenv.list_scenarios() for seat in ("adversary", "driver")]

@@ -13,11 +13,13 @@ from highway_env.vehicle.graphics import VehicleGraphics
 from highway_env.vehicle.objects import Obstacle
 
 from jfenv.engines.engine import Engine
-from jfenv.engines.highway.roads import ClockedRoad, Network
+from jfenv.engines.highway.roads import ClockedRoad, TieBreakingNetwork
 from jfenv.engines.highway.stage import Stage
-from jfenv.engines.highway.vehicles import Commanded, Follower, vehicle_class
+from jfenv.engines.highway.vehicles import Commanded, Follower, body, mixed, read_motion, write_motion
 from jfenv.engines.kernels import records
-from jfenv.engines.kernels.advance import BEGIN, END, MOVE, our_part
+from jfenv.engines.kernels.advance import BEGIN, END, our_part
+from jfenv.engines.kernels.hooks import move_these
+from jfenv.engines.models import MODELS
 from jfenv.engines.setup import Setup
 
 # A policy that sees images knows its own car, and the others, by their colours in a stock env.
@@ -31,7 +33,7 @@ class HighwayEngine(Engine):
 
     def __init__(self, setup: Setup, n: int, **keep: bool) -> None:
         super().__init__(setup, n, **keep)
-        self._network = Network(setup.table.network)
+        self._network = TieBreakingNetwork(setup.table.network)
         self._stages: list[Any] = [None] * n
         self._vehicles: list[list[Any]] = [[] for _ in range(n)]
         self._arrays = (
@@ -60,7 +62,7 @@ class HighwayEngine(Engine):
         observations = []
         for w in slots:
             self._stages[w].np_random = self.shuffler(w)
-            with displaced(self._vehicles[w], self.seen[w][["x", "y", "speed"]].tolist()):
+            with as_seen(self._stages[w].road, self._vehicles[w], self.seen[w]):
                 observations.append(self._stages[w].observation_type.observe())
         space = self.setup.interface.observation_space
         out: Any = create_empty_array(space, len(slots))
@@ -80,34 +82,27 @@ class HighwayEngine(Engine):
                 self._step(w)
 
     def _step(self, w: int) -> None:
-        road, pairs = self._stages[w].road, list(zip(self._vehicles[w], self.cars[w], strict=True))
+        setup, road, vehicles, cars = self.setup, self._stages[w].road, self._vehicles[w], self.cars[w]
         our_part(*self._arrays, w, BEGIN)
         self._seat(w, road)
-        moving = [
-            (vehicle, car) for vehicle, car in pairs if car["present"] and not isinstance(vehicle, Obstacle)
-        ]
-        for vehicle, car in moving:
+        moving = {
+            i: (vehicle, car)
+            for i, (vehicle, car) in enumerate(zip(vehicles, cars, strict=True))
+            if car["present"] and not isinstance(vehicle, Obstacle)
+        }
+        for vehicle, car in moving.values():
             self._push(vehicle, car)
         road.act()
-        road.step(self.setup.rules["dt"][0])
-        for vehicle, car in moving:
+        road.step(setup.rules["dt"][0])
+        for vehicle, car in moving.values():
             self._pull(vehicle, car)
-        ours = [(vehicle, car) for vehicle, car in moving if vehicle.moved_for]
-        if ours:
-            our_part(*self._arrays, w, MOVE)
-        for vehicle, car in ours:
-            vehicle.position, vehicle.heading, vehicle.speed = (
-                np.array([car["x"], car["y"]]),
-                car["heading"],
-                car["speed"],
-            )
-            vehicle.action["acceleration"], vehicle.lateral_speed, vehicle.yaw_rate = (
-                car["acceleration"],
-                0.0,
-                0.0,
-            )
-            vehicle.on_state_update()
-            car["lane"] = self.setup.table.ids[vehicle.lane_index]
+        if ours := [i for i in moving if vehicles[i].moved_for]:
+            move_these(setup.rules, setup.table.lanes, cars, np.array(ours))
+        for vehicle, car in (moving[i] for i in ours):
+            write_motion(vehicle, car)
+            vehicle.lateral_speed, vehicle.yaw_rate = car["lateral_speed"], car["yaw_rate"]
+            vehicle.action["acceleration"] = car["acceleration"]
+            car["lane"] = setup.table.ids[vehicle.lane_index]
         our_part(*self._arrays, w, END)
         self._seat(w, road)
 
@@ -115,15 +110,14 @@ class HighwayEngine(Engine):
         place = road, [car["x"], car["y"]], car["heading"], car["speed"]
         if car["role"] == records.OBSTACLE:
             return Obstacle(*place)
-        traffic = car["control"] == records.BY_IDM
-        vehicle = vehicle_class(Follower if traffic else Commanded, car["model"] == records.DYNAMIC)(*place)
+        traffic, model = car["control"] == records.BY_IDM, list(MODELS.values())[car["model"]]
+        vehicle = mixed(Follower if traffic else Commanded, body(model))(*place)
+        actuated = car["role"] == records.DRIVER and self.setup.rules["actuating"][0]
+        vehicle.always_moved_for = model.vehicle is None or bool(actuated)
         if traffic:
             vars(vehicle).update(self.setup.scenario.idm)
-            vehicle.DELTA, vehicle.timer, vehicle.enable_lane_change = (
-                car["exponent"],
-                car["timer"],
-                car["changes_lane"],
-            )
+            vehicle.DELTA, vehicle.timer = car["exponent"], car["timer"]
+            vehicle.enable_lane_change = car["changes_lane"]
             vehicle.LANE_CHANGE_DELAY = self.setup.rules["lane_change_delay"][0]
             vehicle.is_yielding, vehicle.yield_timer, vehicle.color = car["yielding"], 0, None
         else:
@@ -147,7 +141,7 @@ class HighwayEngine(Engine):
     def _push(self, vehicle: Any, car: Any) -> None:
         """Hand over what our own kernels decided."""
         vehicle.coasting = car["coasting"]
-        vehicle.moved_for = vehicle.coasting or car["model"] == records.POINT_MASS
+        vehicle.moved_for = vehicle.coasting or vehicle.always_moved_for
         if car["control"] in (records.BY_GUIDANCE, records.BY_POLICY):
             vehicle.direct, vehicle.target_speed = True, car["target_speed"]
             vehicle.target_lane_index = self.setup.table.indices[car["target"]]
@@ -157,28 +151,22 @@ class HighwayEngine(Engine):
 
     def _pull(self, vehicle: Any, car: Any) -> None:
         table = self.setup.table
-        car["x"], car["y"] = vehicle.position
-        car["heading"], car["cos"], car["sin"] = (
-            vehicle.heading,
-            math.cos(vehicle.heading),
-            math.sin(vehicle.heading),
-        )
-        car["speed"], car["target_speed"] = vehicle.speed, vehicle.target_speed
-        car["acceleration"] = vehicle.action["acceleration"]
-        car["lateral_speed"] = getattr(vehicle, "lateral_speed", 0.0)
-        car["slip"] = math.sin(math.atan(math.tan(vehicle.action["steering"]) / 2))
+        read_motion(vehicle, car)
         car["lane"], car["target"] = table.ids[vehicle.lane_index], table.ids[vehicle.target_lane_index]
-        car["leg"] = table.leg(vehicle.route)
+        car["leg"], car["target_speed"] = table.leg(vehicle.route), vehicle.target_speed
 
 
 @contextmanager
-def displaced(vehicles: Sequence[Any], readings: Sequence[Sequence[float]]) -> Iterator[None]:
-    """Within the block, vehicles are at the (x, y, speed) that the sensor read, for any observation."""
-    truth = [(vehicle.position, vehicle.speed) for vehicle in vehicles]
-    for vehicle, (x, y, speed) in zip(vehicles, readings, strict=True):
+def as_seen(road: Any, vehicles: Sequence[Any], seen: np.ndarray) -> Iterator[None]:
+    """Within the block, vehicles are as the sensor read them, or gone if it did not, for any observation."""
+    truth, everything = [(v.position, v.speed) for v in vehicles], (road.vehicles, road.objects)
+    for vehicle, (x, y, speed) in zip(vehicles, seen[["x", "y", "speed"]].tolist(), strict=True):
         vehicle.position, vehicle.speed = np.array([x, y]), speed
+    hidden = {vehicles[i] for i in np.flatnonzero(~seen["present"]).tolist()}
+    road.vehicles, road.objects = ([v for v in things if v not in hidden] for things in everything)
     try:
         yield
     finally:
+        road.vehicles, road.objects = everything
         for vehicle, (position, speed) in zip(vehicles, truth, strict=True):
             vehicle.position, vehicle.speed = position, speed

@@ -10,7 +10,7 @@ from jfenv.engines.kernels.lanes import TIE
 from jfenv.engines.kernels.right_of_way import LEVEL
 
 
-class Network(RoadNetwork):
+class TieBreakingNetwork(RoadNetwork):
     """Where lanes overlap exactly, the first is the closest, whatever the rounding."""
 
     def __init__(self, network: RoadNetwork) -> None:

@@ -1,8 +1,11 @@
 """highway-env's vehicle classes, with our documented departures and any model under any behaviour."""
 
+import math
 from functools import cache
+from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 from highway_env.road.lane import CircularLane
 from highway_env.vehicle.behavior import IDMVehicle
 from highway_env.vehicle.controller import ControlledVehicle, MDPVehicle
@@ -11,6 +14,7 @@ from highway_env.vehicle.kinematics import Vehicle
 
 from jfenv.engines.kernels.models import AT_REST, substeps
 from jfenv.engines.kernels.traffic import MIN_STEERING_SPEED, wrapped_past_end
+from jfenv.engines.models import Model
 
 
 class Steady(ControlledVehicle):
@@ -40,16 +44,20 @@ class Steady(ControlledVehicle):
             self.speed = speed
 
 
-class Follower(IDMVehicle, Steady):
-    """Traffic. While it coasts, it decides nothing."""
+class Coaster(Vehicle):
+    """While it coasts, it decides nothing."""
 
     coasting = False
 
     def act(self, action: Any = None) -> None:
-        if self.coasting:
+        if self.coasting and hasattr(self, "follow_road"):
             self.follow_road()
         else:
-            super().act()
+            super().act(action)
+
+
+class Follower(Coaster, IDMVehicle, Steady):
+    """Traffic."""
 
 
 class Commanded(MDPVehicle, Steady):
@@ -70,7 +78,7 @@ class Kinematic(Vehicle):
     """highway-env's `Vehicle`, whose speed stops at 0."""
 
     speed: float
-    moved_for = False  # whether our own kernels move it, as a point mass or while it coasts
+    moved_for = False  # whether our own kernels move it instead
 
     def step(self, dt: float) -> None:
         if self.moved_for:
@@ -89,15 +97,35 @@ class Dynamic(Kinematic, BicycleVehicle):
     """highway-env's `BicycleVehicle`, in as many steps as keep it stable."""
 
     def integrate(self, dt: float) -> None:
-        step_stably(self, dt)
-
-
-def step_stably(vehicle: BicycleVehicle, dt: float) -> None:
-    steps = substeps(vehicle.speed, vehicle.action["acceleration"], dt)
-    for _ in range(steps):
-        BicycleVehicle.step(vehicle, dt / steps)
+        steps = substeps(self.speed, self.action["acceleration"], dt)
+        for _ in range(steps):
+            BicycleVehicle.step(self, dt / steps)
 
 
 @cache
-def vehicle_class(behaviour: type, dynamic: bool) -> type:
-    return type(behaviour.__name__, (behaviour, Dynamic if dynamic else Kinematic), {})
+def body(model: Model) -> Any:
+    """The class that steps a model. A model with none is always `moved_for`."""
+    return resolve_name(model.vehicle) if model.vehicle else Kinematic
+
+
+@cache
+def mixed(first: Any, second: Any) -> type:
+    """A class of both, named as the one that is not ours."""
+    stock = second if first.__module__.startswith("jfenv.") else first
+    return type(stock.__name__, (first, second), {"__module__": stock.__module__})
+
+
+def read_motion(vehicle: Any, car: Any) -> None:
+    """From a vehicle to its record."""
+    (car["x"], car["y"]), heading = vehicle.position, vehicle.heading
+    car["heading"], car["cos"], car["sin"] = heading, math.cos(heading), math.sin(heading)
+    car["speed"], car["lateral_speed"] = vehicle.speed, getattr(vehicle, "lateral_speed", 0.0)
+    car["acceleration"] = vehicle.action["acceleration"]
+    car["slip"] = math.sin(math.atan(math.tan(vehicle.action["steering"]) / 2))
+
+
+def write_motion(vehicle: Any, car: Any) -> None:
+    """From a record that our kernels moved to its vehicle."""
+    vehicle.position = np.array([car["x"], car["y"]])
+    vehicle.heading, vehicle.speed = car["heading"], car["speed"]
+    vehicle.on_state_update()

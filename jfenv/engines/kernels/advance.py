@@ -3,16 +3,16 @@
 import numpy as np
 
 from jfenv.engines.kernels.contact import resolve_contacts
-from jfenv.engines.kernels.frame import begin, move_our_way, moves_our_way, record, remember
+from jfenv.engines.kernels.frame import begin, record, remember
+from jfenv.engines.kernels.hooks import move
 from jfenv.engines.kernels.lanes import coordinates
-from jfenv.engines.kernels.models import limit_acceleration, step_dynamic, step_kinematic
 from jfenv.engines.kernels.neighbours import locate
-from jfenv.engines.kernels.records import DYNAMIC, NONE, OBSTACLE, Record
+from jfenv.engines.kernels.records import NONE, OBSTACLE, Record
 from jfenv.engines.kernels.right_of_way import enforce
 from jfenv.engines.kernels.traffic import act, apply_meta_action
 from jfenv.jit import inner, kernel
 
-BEGIN, MOVE, END = range(3)
+BEGIN, END = range(2)
 
 
 @inner
@@ -56,13 +56,8 @@ def advance(
     dt = rules.dt
     for w in range(first, last):
         world, cars, by_x, occupants = worlds[w], all_cars[w], all_by_x[w], all_occupants[w]
-        actions, seen, states, course, history = (
-            all_actions[w],
-            all_seen[w],
-            all_states[w],
-            all_course[w],
-            all_history[w],
-        )
+        actions, seen = all_actions[w], all_seen[w]
+        states, course, history = all_states[w], all_course[w], all_history[w]
         tick, phase = divmod(world.frame, rules.tick_period)
         for _ in range(frames):
             if world.done:
@@ -81,14 +76,7 @@ def advance(
             for car in cars:
                 if car.present and car.role != OBSTACLE:
                     car.timer += dt
-                    if moves_our_way(car):
-                        move_our_way(lanes, car, dt)
-                        continue
-                    limit_acceleration(car, dt)
-                    if car.model == DYNAMIC:
-                        step_dynamic(car, dt)
-                    else:
-                        step_kinematic(car, dt)
+                    move(rules, lanes, car)
             resolve_contacts(rules, world, cars, by_x)
             locate(lanes, cars, by_x, occupants)
             _keep(rules, world, cars, states, course, history)
@@ -110,15 +98,11 @@ def our_part(
     w: int,
     part: int,
 ) -> None:
-    """What one world's frame needs around highway-env's own step: BEGIN, MOVE or END."""
+    """What one world's frame needs around highway-env's own step: its BEGIN or its END."""
     rules, world, cars = all_rules[0], worlds[w], all_cars[w]
     if part == BEGIN:
         tick, phase = divmod(world.frame, rules.tick_period)
         begin(rules, lanes, legs, world, cars, actions[w], seen[w], tick if phase == 0 else NONE)
-    elif part == MOVE:
-        for car in cars:
-            if car.present and car.role != OBSTACLE and moves_our_way(car):
-                move_our_way(lanes, car, rules.dt)
     else:
         for car in cars:
             car.s, car.lateral = coordinates(lanes[car.lane], car.x, car.y)

@@ -4,20 +4,11 @@ import numpy as np
 
 from jfenv.engines.kernels.drivers import decide
 from jfenv.engines.kernels.guidance import escape, guide, obey
+from jfenv.engines.kernels.hooks import perceive
 from jfenv.engines.kernels.lanes import nearest_in_road
-from jfenv.engines.kernels.models import limit_acceleration
-from jfenv.engines.kernels.point_mass import coast, step_point_mass
-from jfenv.engines.kernels.records import (
-    BY_GUIDANCE,
-    BY_POLICY,
-    NONE,
-    POINT_MASS,
-    POLICY_DRIVER,
-    TRAFFIC,
-    Record,
-)
-from jfenv.engines.kernels.sensor import glimpse, sense
-from jfenv.jit import inner, routine
+from jfenv.engines.kernels.records import BY_GUIDANCE, BY_POLICY, NONE, POLICY_DRIVER, TRAFFIC, Record
+from jfenv.engines.kernels.sensor import glimpse
+from jfenv.jit import routine
 
 SPAWN_CLEARANCE = 15.0  # m
 SINK_LENGTH = 20.0  # m
@@ -67,7 +58,7 @@ def begin(
             else:
                 obey(cars[1 + k], 0.0, 0.0)
         if rules.driver != POLICY_DRIVER and not escaping:
-            sense(rules, world, cars, seen, tick)
+            perceive(rules, world, cars, seen, tick)
             decide(rules.driver, lanes, legs, world, driver, seen)
         if rules.radius < np.inf:
             for car in cars:
@@ -85,20 +76,6 @@ def begin(
         car.last_x, car.last_y = car.x, car.y
 
 
-@inner
-def moves_our_way(car: Record) -> bool:
-    return car.coasting or car.model == POINT_MASS
-
-
-@inner
-def move_our_way(lanes: np.ndarray, car: Record, dt: float) -> None:
-    if car.coasting:
-        coast(lanes[car.target], car, dt)
-    else:
-        limit_acceleration(car, dt)
-        step_point_mass(lanes[car.target], car, dt)
-
-
 @routine
 def record(frame: int, cars: np.ndarray, states: np.ndarray, course: np.ndarray) -> None:
     """Write a frame of the trace, if it is being kept."""
@@ -108,11 +85,8 @@ def record(frame: int, cars: np.ndarray, states: np.ndarray, course: np.ndarray)
             x, y, heading, speed = (car.x, car.y, car.heading, car.speed) if car.present else ABSENT
             states[frame, i, 0], states[frame, i, 1], states[frame, i, 2] = x, y, heading
             states[frame, i, 3] = speed
-        course[frame].lane, course[frame].target, course[frame].leg = (
-            cars[0].lane,
-            cars[0].target,
-            cars[0].leg,
-        )
+        driver, now = cars[0], course[frame]
+        now.lane, now.target, now.leg = driver.lane, driver.target, driver.leg
 
 
 @routine

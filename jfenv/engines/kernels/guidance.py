@@ -93,13 +93,13 @@ def guide(lanes: np.ndarray, legs: np.ndarray, car: Record, dt: float) -> None:
 
     # In a steady turn a car points away from its path, and it answers the wheel late.
     crab, lag = 0.0, 1 / HEADING_GAIN
-    if car.model == KINEMATIC:
+    if car.handling == KINEMATIC:
         crab = curvature * HALF_LENGTH
-    elif car.model == DYNAMIC:
+    elif car.handling == DYNAMIC:
         crab = curvature * (HALF_LENGTH - speed * speed / (2 * CORNERING))
         lag += speed / (2 * CORNERING)
     # The path turns with the wheel at once, so the wheel eases over as the car covers half its length.
-    easing = 1.0 if car.model == POINT_MASS else min(speed * dt / HALF_LENGTH, 1.0)
+    easing = 1.0 if car.handling == POINT_MASS else min(speed * dt / HALF_LENGTH, 1.0)
     if in_kink(lane, s):
         # The road has no curve here, only a gap to cross: head for a point on the line beyond it.
         ahead, there = travel(lanes, legs, car.target, car.leg, s + 3 + speed * (lag + dt))
@@ -124,10 +124,10 @@ def _within_limit(car: Record, slip: float, pointing: float, curve: float, dt: f
     """The steering nearest to `slip` at which the model's sideways acceleration keeps to the limit."""
     speed = max(car.speed, 1.0)
     # Braking or speeding up while it points across the road uses some of the limit.
-    free = curve - car.acceleration * (wrap(pointing) + (car.slip if car.model == KINEMATIC else 0.0))
-    if car.model == DYNAMIC:
+    free = curve - car.acceleration * (wrap(pointing) + (car.slip if car.handling == KINEMATIC else 0.0))
+    if car.handling == DYNAMIC:
         neutral, gain = car.lateral_speed / speed, 1 / (2 * CORNERING)
-    elif car.model == KINEMATIC:
+    elif car.handling == KINEMATIC:
         neutral, gain = car.slip * (1 - speed * dt / HALF_LENGTH), dt / speed
     else:
         neutral, gain = 0.0, HALF_LENGTH / (speed * speed)

@@ -46,9 +46,9 @@ def set_heading(car: Record, heading: float) -> None:
 
 
 @inner
-def step_kinematic(car: Record, dt: float) -> None:
+def step_kinematic(rules: Record, lane: Record, car: Record) -> None:
     """Position from the old speed and heading, then heading, then speed."""
-    slip_cos = math.sqrt(1 - car.slip * car.slip)
+    dt, slip_cos = rules.dt, math.sqrt(1 - car.slip * car.slip)
     car.x += car.speed * (car.cos * slip_cos - car.sin * car.slip) * dt
     car.y += car.speed * (car.sin * slip_cos + car.cos * car.slip) * dt
     set_heading(car, car.heading + car.speed * car.slip / HALF_LENGTH * dt)
@@ -68,11 +68,11 @@ def _tyres(steering: float, speed: float, lateral: float, yaw_rate: float) -> tu
 
 
 @routine
-def step_dynamic(car: Record, dt: float) -> None:
+def step_dynamic(rules: Record, lane: Record, car: Record) -> None:
     """The bicycle model with linear tyres, by RK4."""
     steering = math.atan(2 * car.slip / math.sqrt(1 - car.slip * car.slip))
-    steps = _substeps(car.speed, car.acceleration, dt)
-    dt /= steps
+    steps = _substeps(car.speed, car.acceleration, rules.dt)
+    dt = rules.dt / steps
     for _ in range(steps):
         car.yaw_rate = clip(car.yaw_rate, -MAX_YAW_RATE, MAX_YAW_RATE)
         cos, sin, speed, lateral, yaw_rate = car.cos, car.sin, car.speed, car.lateral_speed, car.yaw_rate

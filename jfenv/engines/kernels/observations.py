@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from jfenv.engines.kernels.hooks import perceive
 from jfenv.engines.kernels.lanes import clip, coordinates, heading_at, not_zero, position, wrap
 from jfenv.engines.kernels.records import HALF_LENGTH, NONE, OBSTACLE, Record
-from jfenv.engines.kernels.sensor import sense
 from jfenv.jit import inner, kernel, routine
 
 FEATURES = (
@@ -33,7 +33,7 @@ def read_sensor(
     rules: np.ndarray, worlds: np.ndarray, cars: np.ndarray, seen: np.ndarray, slots: np.ndarray, period: int
 ) -> None:
     for w in slots:
-        sense(rules[0], worlds[w], cars[w], seen[w], worlds[w].frame // period)
+        perceive(rules[0], worlds[w], cars[w], seen[w], worlds[w].frame // period)
 
 
 @routine

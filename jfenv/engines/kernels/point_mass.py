@@ -17,8 +17,9 @@ def _stretch(lane: Record, s: float) -> float:
 
 
 @routine
-def step_point_mass(lane: Record, car: Record, dt: float) -> None:
+def step_point_mass(rules: Record, lane: Record, car: Record) -> None:
     """A double integrator in lane coordinates. Steering asks for a turn, and the lane's own is free."""
+    dt = rules.dt
     s, lateral = coordinates(lane, car.x, car.y)
     course = wrap(car.heading - heading_at(lane, s))
     along, across = car.speed * math.cos(course), car.speed * math.sin(course)

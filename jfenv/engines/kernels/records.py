@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from jfenv.engines.knobs import KNOBS
+from jfenv.engines.models import HANDLINGS, MODELS
 from jfenv.scenarios.cast import Role
 
 NONE = -1  # no lane, no leg, no vehicle, no action
@@ -11,7 +13,7 @@ HALF_LENGTH, HALF_WIDTH = 2.5, 1.0  # of a car
 REACH = 5.4  # two vehicles whose centres are further apart than this cannot touch
 
 STRAIGHT, SINE, CIRCLE = range(3)
-POINT_MASS, KINEMATIC, DYNAMIC = range(3)
+POINT_MASS, KINEMATIC, DYNAMIC = range(len(HANDLINGS))
 DRIVER, ADVERSARY, CRUISER, TRAFFIC, OBSTACLE = map(int, Role)
 # What sets a car's steering and acceleration: IDM and MOBIL; highway-env's controllers, towards a target
 # lane and speed; a policy's continuous action; our own guidance; or nothing.
@@ -60,8 +62,10 @@ CAR = _record(
     "s lateral "  # on the closest lane
     "target_speed top_speed exponent timer enters "
     "pedal sideways "  # what a guided car is asked for: m/s², and m/s to the right
-    "offset offset_rate goal",  # the line it is guided along, from its target lane; where that should settle
-    whole="lane target leg role control model "
+    "offset offset_rate goal "  # the line it is guided along, from its target lane; where that should settle
+    + " ".join(entry.state for table in (KNOBS, MODELS) for entry in table.values()),
+    whole="lane target leg role control "
+    "model handling "  # the codes of the model that moves it, and of the one that it is steered as
     "route_lane "  # the lane that its route names, which only the first leg does
     "front",  # the next car on its closest lane
     flags="present changes_lane yielding coasting",
@@ -84,9 +88,10 @@ WORLD = _record(
 
 # What is the same for every world of a batch. Periods are in frames.
 RULES = _record(
-    real="dt position_error speed_error radius "
-    "jam_distance comfort_acceleration comfort_braking lane_change_delay",
-    whole="hz tick_period yield_period driver adversaries",
+    real="dt position_error speed_error "
+    "jam_distance comfort_acceleration comfort_braking lane_change_delay " + " ".join(KNOBS),
+    whole="tick_period yield_period driver adversaries "
+    "sensing actuating",  # a bit for each of the knobs' kernels, set if it runs
     flags="connected spawns traffic_collides",
 )
 
@@ -94,3 +99,11 @@ RULES = _record(
 COURSE = np.dtype([("lane", np.int16), ("target", np.int16), ("leg", np.int16)])
 
 Record = Any  # one element of an array of the above; compiled code reads its fields as attributes
+
+
+def filled(kind: np.dtype, **fields: Any) -> np.ndarray:
+    """An array of one record, whose other fields are 0."""
+    record = np.zeros(1, kind)
+    for name, value in fields.items():
+        record[name] = value
+    return record

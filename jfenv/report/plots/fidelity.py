@@ -9,18 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from jfenv.core.rate import Rate
+from jfenv.engines.knobs import KNOBS
 from jfenv.errors import unknown
 from jfenv.report import colours
 from jfenv.report.plots.panels import Panel, Plot, above, figure, legend_above, logarithmic, nothing, shorten
 from jfenv.tuning.results import Cases, Compared, Comparison, KnobView, Tuning
 
 COST = "cost of an episode, relative to the reference"
-_KNOB_LABELS = {
-    "hz": "physics rate (Hz)",
-    "model": "vehicle model",
-    "noise": "sensor noise (1 is the study's)",
-    "radius": "radius of simulated traffic (m)",
-}
 _CHOSEN: dict[str, Any] = {
     "marker": "*",
     "ms": 14,
@@ -107,9 +102,8 @@ def _knob(view: KnobView, chosen: Any, top: float, axes: Axes) -> None:
         at = view.values.index(chosen) if chosen in view.values else None
     if at is not None:
         axes.plot(at, np.interp(at, x, loss), label="chosen", clip_on=False, **_CHOSEN)
-    axes.set(
-        xlabel=shorten(_KNOB_LABELS.get(view.knob, view.knob), 40), ylabel="loss", ylim=(0, 1.05 * top or 1)
-    )
+    title = KNOBS[view.knob].title if view.knob in KNOBS else view.knob
+    axes.set(xlabel=shorten(title, 40), ylabel="loss", ylim=(0, 1.05 * top or 1))
     legend_above(axes, 3)
 
 
