@@ -12,6 +12,7 @@ import jfenv
 from jfenv.api.calls import study_call
 from jfenv.cli import invoke
 from jfenv.simulators.kind import kind_named
+from tests.engines import test_extending as engines
 
 PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text()
 RANGES = {"gap": (40, 90), "speed": (10, 27)}
@@ -136,3 +137,13 @@ def test_a_new_study_runs_on_a_new_simulator(follow, wall):
     # The part of the ranges where gap < speed² / 14, which begins at a speed of √560.
     area = (27**3 - 560**1.5) / 42 - 40 * (27 - 560**0.5)
     assert rate.low < area / (50 * 17) < rate.high
+
+
+@pytest.mark.parametrize(
+    ("code", "row"),
+    [(engines.SIGHT, engines.SIGHT_ROW), (engines.DRAG, engines.DRAG_ROW)],
+    ids=["knob", "model"],
+)
+def test_the_page_shows_the_knob_and_the_model_that_the_engines_tests_run(code, row):
+    assert code.strip() in PAGE
+    assert "\n".join(f"+{line}" for line in row.strip("\n").splitlines()) in PAGE
