@@ -108,8 +108,8 @@ def test_a_new_simulator_is_tuned_searched_reported_and_replayed_by_the_command(
         ("--spec always(gpa>0)", "did you mean 'gap'"),
         ("--spec gap>0", "`always` is missing"),
         ("--fidelity hz=7", "one of [5, 20, 100]"),
-        ("--fidelity low", "such as hz=20"),
-        ("--parameters gap=50:40", "from low to high"),
+        ("--fidelity low", "knob=value"),
+        ("--parameters gap=50:40", "above its high end"),
     ],
 )
 def test_a_new_simulator_refuses_bad_input(wall, command, options, message):

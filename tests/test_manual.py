@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from jfenv.core.preset import Preset
 from jfenv.core.settings import Settings
-from jfenv.formats.preset import Preset
 from jfenv.formats.result import Result
 from jfenv.formats.task import Task
 

@@ -160,7 +160,8 @@ def analyze(
     from jfenv.studies.analyze import analyze
 
     result = load(run)
-    given = {name: result.settings.get(name) for name in ("engine", "control_points")} | _given(options)
+    own = {"engine", "control_points"} & {*kind_named(result.kind).options.split()}
+    given = {name: result.settings.get(name) for name in own} | _given(options)
     lab = _lab_for(result, given, budget=result.budget if budget is None else budget, seed=seed)
     analysis = public(analyze(lab, result, epsilon, delta))
     if out is not None:

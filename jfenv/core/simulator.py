@@ -12,6 +12,7 @@ from jfenv.core.outcomes import Outcomes
 from jfenv.core.paths import mse
 from jfenv.core.space import Space
 from jfenv.core.verdict import Escape
+from jfenv.errors import InputError
 
 
 class Evaluator(Protocol):
@@ -75,7 +76,14 @@ class Simulator(Protocol):
 
     def resolve(self, fidelity: Any) -> dict[str, Any]:
         """A checked value for every knob, from any form that `--fidelity` takes."""
-        return self.reference | self.knobs.checked("knob", fidelity)
+        from jfenv.core.preset import knobs_in
+
+        given = {} if fidelity == "reference" else knobs_in(fidelity, self.name)
+        if not isinstance(given, Mapping):
+            raise InputError(
+                f"a fidelity of {self.name} is knob=value, a dict keyed by name or a preset, not {given!r}"
+            )
+        return self.reference | self.knobs.checked("knob", given)
 
     def cost(self, fidelity: Knobs) -> float:
         """What one episode is charged; 1 at the reference."""

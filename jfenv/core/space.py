@@ -19,6 +19,15 @@ class Range(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def of(cls, what: str, ends: Any) -> "Range":
+        pair = isinstance(ends, tuple | list | np.ndarray) and len(ends) == 2
+        if not (pair and all(isinstance(end, Real) for end in ends) and math.isfinite(ends[1] - ends[0])):
+            raise InputError(f"{what} needs a range of two finite numbers (low, high), not {ends!r}")
+        if ends[0] > ends[1]:
+            raise InputError(f"{what} has its low end {ends[0]} above its high end {ends[1]}")
+        return cls(float(ends[0]), float(ends[1]))
+
     @property
     def width(self) -> int:
         return int(self.low < self.high)
@@ -70,6 +79,17 @@ class Choice:
         return self.values[self.values.index(value)]
 
 
+def axis_of(what: str, given: Any) -> Range | list[Any]:
+    """A list of choices or a range, checked."""
+    if not isinstance(given, list):
+        return Range.of(f"{what}, unless it is a list of choices,", given)
+    choices = [value.item() if isinstance(value, np.generic) else value for value in given]
+    plain = (v is None or isinstance(v, str) or (isinstance(v, Real) and math.isfinite(v)) for v in choices)
+    if not (choices and all(plain)):
+        raise InputError(f"{what} needs choices that are finite numbers, text or None, not {given!r}")
+    return choices
+
+
 class Space(dict[str, Range | Choice]):
     """A simulator's parameters, or its knobs. A list is a choice, and a tuple starts with a range's ends.
 
@@ -77,7 +97,9 @@ class Space(dict[str, Range | Choice]):
     """
 
     def __init__(self, axes: Values, meets: Callable[[Values], np.ndarray] | None = None) -> None:
-        super().__init__({n: Choice(a) if isinstance(a, list) else Range(*a[:2]) for n, a in axes.items()})
+        super().__init__(
+            {n: Choice(a) if isinstance(a, list) else Range.of(repr(n), a[:2]) for n, a in axes.items()}
+        )
         self._meets, self._edges = meets, np.cumsum([0, *(axis.width for axis in self.values())])
         self.dimensions = int(self._edges[-1])
 

@@ -85,7 +85,7 @@ class Sensor:
 def parse_fidelity(value: Any, scenario: str | None = None) -> Fidelity:
     """A Fidelity, a mapping of knobs, a preset's name, "hz=20,model=dynamic", or a saved preset's path."""
     if isinstance(value, str | os.PathLike) and value not in PRESETS:
-        from jfenv.formats.preset import knobs_in
+        from jfenv.core.preset import knobs_in
         from jfenv.scenarios import list_scenarios
 
         value = knobs_in(value, scenario, list_scenarios())

@@ -59,7 +59,7 @@ class Result(Record):
     """`result.json`, with the counterexamples, failures and episodes that are saved beside it."""
 
     format: Literal[1] = 1
-    command: Literal["run", "falsify", "tune"]
+    command: str  # the study
     state: Literal["finished", "running", "interrupted", "failed"] = "finished"
     fidelity: dict[str, Any]  # the choice for all scenarios
     fidelities: dict[str, dict[str, Any]] = {}  # where single ones ended up

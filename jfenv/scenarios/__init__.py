@@ -2,11 +2,22 @@
 
 from importlib import import_module
 
+from jfenv.core.draws import Draws
 from jfenv.core.user_code import is_file_reference, load_object
 from jfenv.errors import InputError, unknown
-from jfenv.scenarios.cast import CAR_LENGTH, LANE_WIDTH, Adversary, Cruiser, Ego, Obstacle, Pick, Traffic
+from jfenv.scenarios.cast import (
+    CAR_LENGTH,
+    LANE_WIDTH,
+    Adversary,
+    Cruiser,
+    Ego,
+    Member,
+    Obstacle,
+    Pick,
+    Traffic,
+)
 from jfenv.scenarios.manoeuvres import during, sidestep
-from jfenv.scenarios.scenario import Parameter, Scenario
+from jfenv.scenarios.scenario import Parameter, Params, Scenario
 from jfenv.scenarios.stock import stock_road
 
 __all__ = [
@@ -14,9 +25,12 @@ __all__ = [
     "LANE_WIDTH",
     "Adversary",
     "Cruiser",
+    "Draws",
     "Ego",
+    "Member",
     "Obstacle",
     "Parameter",
+    "Params",
     "Pick",
     "Scenario",
     "Traffic",

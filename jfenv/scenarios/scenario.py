@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from jfenv.core.draws import PARAMETERS, Draws
+from jfenv.core.space import Range
 from jfenv.errors import InputError, unknown
 from jfenv.formats.placement import Placement
 from jfenv.scenarios.cast import Member
@@ -170,7 +171,6 @@ class Scenario:
 
 def _checked(name: str, given: Any) -> Parameter:
     ends = tuple(given) if isinstance(given, tuple | list) else (given, given)
-    numbers = 2 <= len(ends) <= 4 and all(isinstance(end, Real) and math.isfinite(end) for end in ends[:2])
-    if not (numbers and ends[0] <= ends[1] and all(isinstance(text, str) for text in ends[2:])):
+    if len(ends) > 4 or not all(isinstance(text, str) for text in ends[2:]):
         raise InputError(f"parameter {name} needs a finite number or a (low, high) range, not {given!r}")
-    return Parameter(float(ends[0]), float(ends[1]), *ends[2:])
+    return Parameter(*Range.of(f"parameter {name}", ends[:2]), *ends[2:])

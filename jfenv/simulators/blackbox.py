@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ import numpy as np
 from jfenv import stl
 from jfenv.core import Episodes, Knobs, Outcomes, Simulator, Space, Status, Verdict
 from jfenv.core.settings import Settings
+from jfenv.core.space import Range, axis_of
 from jfenv.errors import InputError
-from jfenv.formats.preset import knobs_in
 from jfenv.formats.task import Loaded, Task
 from jfenv.simulators.blackbox_output import Signals, Unusable, read_signals, signal_error
 from jfenv.simulators.kind import Kind, ranges_for
@@ -43,13 +42,16 @@ class BlackBox:
             raise InputError("a black box needs a function simulate(params, fidelity, seed)")
         if not (self.cost is None or callable(self.cost)):
             raise InputError(f"cost must be a function of the fidelity, not {self.cost!r}")
-        parameters = {
-            name: _range(f"parameter {name!r}", (ends, ends) if isinstance(ends, Real) else ends)
-            for name, ends in _named("parameters", self.parameters).items()
+        ranges = {
+            n: ends if np.iterable(ends) else (ends, ends)
+            for n, ends in _named("parameters", self.parameters).items()
         }
+        parameters = {name: Range.of(f"parameter {name!r}", ends) for name, ends in ranges.items()}
         if not parameters:
             raise InputError("a black box needs at least one parameter, such as {'gap': (10, 60)}")
-        knobs = {name: _knob(name, values) for name, values in _named("knobs", self.knobs).items()}
+        knobs = {
+            name: axis_of(f"knob {name!r}", values) for name, values in _named("knobs", self.knobs).items()
+        }
         reference = {name: values[-1] for name, values in knobs.items()}
         reference |= Space(knobs).checked("knob", _named("reference", self.reference))
         for name, value in (("parameters", parameters), ("knobs", knobs), ("reference", reference)):
@@ -60,25 +62,6 @@ def _named(what: str, given: Any) -> dict[str, Any]:
     if given is not None and not (isinstance(given, Mapping) and all(isinstance(k, str) for k in given)):
         raise InputError(f"{what} of a black box must be a dict keyed by name, not {given!r}")
     return dict(given or {})
-
-
-def _range(what: str, ends: Any) -> tuple[float, float]:
-    pair = isinstance(ends, tuple | list | np.ndarray) and len(ends) == 2
-    if not (pair and all(isinstance(end, Real) for end in ends) and math.isfinite(ends[1] - ends[0])):
-        raise InputError(f"{what} needs a range of two finite numbers (low, high), not {ends!r}")
-    if ends[0] > ends[1]:
-        raise InputError(f"{what} has its low end {ends[0]} above its high end {ends[1]}")
-    return float(ends[0]), float(ends[1])
-
-
-def _knob(name: str, values: Any) -> list[Any] | tuple[float, float]:
-    if not isinstance(values, list):
-        return _range(f"knob {name!r} is a list of choices, or else", values)
-    choices = [value.item() if isinstance(value, np.generic) else value for value in values]
-    plain = (v is None or isinstance(v, str) or (isinstance(v, Real) and math.isfinite(v)) for v in choices)
-    if not (choices and all(plain)):
-        raise InputError(f"knob {name!r} needs choices that are finite numbers, text or None, not {values!r}")
-    return choices
 
 
 class BlackBoxes(Kind):
@@ -103,10 +86,6 @@ class BlackBoxSimulator(Simulator):
         self.name, self.reference = box.name, dict(box.reference)
         self.space, self.knobs = Space(box.parameters), Space(box.knobs)
         self._unit = self._price(self.reference)
-
-    def resolve(self, fidelity: Any) -> dict[str, Any]:
-        given = knobs_in(fidelity, self.name)
-        return super().resolve({} if given == "reference" else _named("a fidelity", given))
 
     def cost(self, fidelity: Knobs) -> float:
         return self._price(fidelity) / self._unit

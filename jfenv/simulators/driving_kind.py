@@ -34,7 +34,10 @@ def default_scenarios(settings: Settings) -> tuple[str, ...]:
 
 class Driving(Kind):
     subject = Scenario
-    options = ("driver", "trained_on", "env_config", "normalization", "constraints", "engine", "adversary")
+    options = (
+        "driver trained_on env_config normalization constraints engine adversary position_error speed_error"
+    )
+    options += " control_points"
     authority: ClassVar = {"engine": "highway-env"}
     noun, page = "driver", "driving.html"
 

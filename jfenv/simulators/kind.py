@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -30,7 +30,7 @@ class Kind(ABC):
     """The defaults suit a simulator that has parameters, a spec and no more."""
 
     subject: type  # what users give as `scenario`
-    options: Sequence[str] = ()  # that it takes, of those that not every kind does
+    options = ""  # that it takes, of those that not every kind does
     authority: ClassVar[dict[str, Any]] = {}  # the options under which a failure is replayed
     noun = "black box"
     page = "plain.html"  # the report's paragraphs about it

@@ -25,7 +25,9 @@ def load(settings: Settings, saved: Task | None = None) -> tuple[Settings, list[
     if len(set(names)) > 1:
         raise InputError(f"a study takes one kind of simulator, not {' and '.join(sorted(set(names)))}")
     kind = kind_named(names[0])
-    for option in {option for other in map(kind_named, KINDS) for option in other.options} - {*kind.options}:
+    for option in {option for other in map(kind_named, KINDS) for option in other.options.split()} - {
+        *kind.options.split()
+    }:
         if getattr(settings, option) != OPTIONS[option].default:
             raise InputError(f"{option} does not apply to a {kind.noun}")
     sources = itertools.cycle(settings.scenario)

@@ -123,10 +123,15 @@ class DriverComparison(Paired):
     warnings: list[str] = []
 
     def __str__(self) -> str:
+        """Only the random cases are independent, so they alone say who fails more often."""
         first, second = (contender.driver.name for contender in self.drivers)
-        verdict = f"{second} fails {'less' if self.fixed > self.new else 'more'} often than {first}"
         verdict = (
-            verdict if self.p_value < SIGNIFICANT else f"No clear difference between {first} and {second}"
+            f"{second} fails {'less' if self.random.fixed > self.random.new else 'more'} often than {first}"
+        )
+        verdict = (
+            verdict
+            if self.random.p_value < SIGNIFICANT
+            else f"No clear difference between {first} and {second}"
         )
         rows = [["", "cases", "fixed", "new", "persisting", "p"]]
         for name, p in {**self.scenarios, "all": self, "the random ones": self.random}.items():

@@ -1,8 +1,8 @@
 import pytest
 
+from jfenv.core.preset import Preset
 from jfenv.engines.fidelity import Fidelity, parse_fidelity
 from jfenv.errors import InputError
-from jfenv.formats.preset import Preset
 
 KNOBS = {"hz": 10, "model": "dynamic", "noise": 0.5, "radius": None}
 

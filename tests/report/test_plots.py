@@ -39,7 +39,7 @@ def test_every_distinct_failure_is_placed_by_its_parameters(box_run):
     axes = plots.plot_parameters(box_run).axes[0]
     x, y = axes.get_xlabel(), axes.get_ylabel()
     assert line(axes, "confirmed failure").tolist() == [[f.params[x], f.params[y]] for f in box_run.failures]
-    assert plots.plot_progress(box_run).axes[0].lines[0].get_ydata()[-1] == box_run.distinct_failures
+    assert plots.plot_result(box_run).axes[0].lines[0].get_ydata()[-1] == box_run.distinct_failures
     with pytest.raises(jfenv.InputError, match="unknown scenario"):
         plots.plot_parameters(box_run, "cut-in")
 

@@ -60,7 +60,7 @@ def test_ranges_can_be_overridden_fixed_and_constrained():
     ("change", "message"),
     [
         (lambda s: s.with_parameters({"gap": (np.nan, 3)}), "finite number"),
-        (lambda s: s.with_parameters({"gap": (9, 3)}), "finite number"),
+        (lambda s: s.with_parameters({"gap": (9, 3)}), "above its high end"),
         (lambda s: s.with_parameters({"gaps": 3}), "did you mean 'gap'"),
         (lambda s: s.constrained(["gapp > 3"]), "'gap'"),
         (lambda s: s.constrained(["gap > 300"]).sample(50), "almost no parameters"),

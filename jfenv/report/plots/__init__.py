@@ -3,7 +3,7 @@
 from jfenv.report.plots.analysis import plot_analysis, save_analysis
 from jfenv.report.plots.episodes import plot_counterexample, plot_trajectories
 from jfenv.report.plots.fidelity import plot_comparison, plot_missed, plot_tuning
-from jfenv.report.plots.search import plot_parameters, plot_progress, plot_rejected, plot_result
+from jfenv.report.plots.search import plot_parameters, plot_result
 
 __all__ = [
     "plot_analysis",
@@ -11,8 +11,6 @@ __all__ = [
     "plot_counterexample",
     "plot_missed",
     "plot_parameters",
-    "plot_progress",
-    "plot_rejected",
     "plot_result",
     "plot_trajectories",
     "plot_tuning",

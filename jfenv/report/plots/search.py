@@ -58,16 +58,6 @@ def plot_parameters(result: Result, scenario: str | None = None) -> Plot:
     return figure(panels or [Panel("", partial(nothing, message="no parameter varies"))], 2, (5, 3.2))
 
 
-def plot_progress(result: Result) -> Plot:
-    """Distinct failures against the cost so far."""
-    return figure([progress_panel(result)], size=(6, 3.2))
-
-
-def plot_rejected(result: Result) -> Plot:
-    """The violations that do not count, by reason."""
-    return figure([rejected_panel(result)], size=(6, 3.2))
-
-
 def progress_panel(result: Result) -> Panel:
     """With no failure to count, it shows how near the search came."""
 

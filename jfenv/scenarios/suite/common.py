@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from jfenv.errors import InputError
-from jfenv.scenarios import Parameter, Traffic, during, sidestep
-from jfenv.scenarios.scenario import Params
+from jfenv.scenarios import Parameter, Params, Traffic, during, sidestep
 
 START = 100.0  # m along a straight road: where a built-in driver begins
 SPEED = Parameter(20, 30, "m/s", "the driver's speed")

@@ -2,26 +2,8 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
-from jfenv.scenarios import (
-    CAR_LENGTH,
-    LANE_WIDTH,
-    Adversary,
-    Ego,
-    Parameter,
-    Scenario,
-)
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    CUTTING_IN,
-    NEIGHBOUR,
-    SPEED,
-    START,
-    bystanders,
-    cutting_in,
-    own_lane,
-)
+from jfenv.scenarios import CAR_LENGTH, LANE_WIDTH, Adversary, Draws, Ego, Member, Parameter, Params, Scenario
+from jfenv.scenarios.suite.common import CUTTING_IN, NEIGHBOUR, SPEED, START, bystanders, cutting_in, own_lane
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:

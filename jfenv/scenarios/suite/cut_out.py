@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     CAR_LENGTH,
     LANE_WIDTH,
     Adversary,
     Cruiser,
+    Draws,
     Ego,
+    Member,
     Parameter,
+    Params,
     Scenario,
     sidestep,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    NEIGHBOUR,
-    SPEED,
-    START,
-    bystanders,
-    own_lane,
-)
+from jfenv.scenarios.suite.common import NEIGHBOUR, SPEED, START, bystanders, own_lane
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:

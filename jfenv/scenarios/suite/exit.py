@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.errors import InputError
 from jfenv.scenarios import (
     CAR_LENGTH,
     Adversary,
+    Draws,
     Ego,
+    Member,
     Parameter,
+    Params,
     Scenario,
     Traffic,
     stock_road,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    CUTTING_IN,
-    cutting_in,
-)
+from jfenv.scenarios.suite.common import CUTTING_IN, cutting_in
 
 EXIT = 400.0  # m along the road: where the exit lane opens
 

@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     CAR_LENGTH,
     LANE_WIDTH,
     Adversary,
+    Draws,
     Ego,
+    Member,
     Parameter,
+    Params,
     Scenario,
     Traffic,
     during,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    CUTTING_IN,
-    SPEED,
-    START,
-    cutting_in,
-    own_lane,
-)
+from jfenv.scenarios.suite.common import CUTTING_IN, SPEED, START, cutting_in, own_lane
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     Adversary,
+    Draws,
     Ego,
+    Member,
     Parameter,
+    Params,
     Scenario,
     Traffic,
     during,
     stock_road,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
 from jfenv.scenarios.stock import JUNCTION_IDM
 
 APPROACH = 100.0  # m of road before the junction, on each arm

@@ -2,25 +2,8 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
-from jfenv.scenarios import (
-    CAR_LENGTH,
-    Adversary,
-    Ego,
-    Parameter,
-    Scenario,
-    during,
-)
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    BRAKING,
-    NEIGHBOUR,
-    SPEED,
-    START,
-    bystanders,
-    own_lane,
-)
+from jfenv.scenarios import CAR_LENGTH, Adversary, Draws, Ego, Member, Parameter, Params, Scenario, during
+from jfenv.scenarios.suite.common import BRAKING, NEIGHBOUR, SPEED, START, bystanders, own_lane
 
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:

@@ -2,26 +2,20 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     LANE_WIDTH,
     Adversary,
+    Draws,
     Ego,
+    Member,
     Obstacle,
     Parameter,
+    Params,
     Scenario,
     Traffic,
     stock_road,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    BRAKING,
-    CUTTING_IN,
-    NEIGHBOUR,
-    SPEED,
-    cutting_in,
-)
+from jfenv.scenarios.suite.common import BRAKING, CUTTING_IN, NEIGHBOUR, SPEED, cutting_in
 
 JOIN = 230.0  # m along the main road: where the ramp comes alongside
 RUN_UP = 60.0  # m of ramp that the adversary covers before that

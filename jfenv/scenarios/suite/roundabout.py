@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     Adversary,
+    Draws,
     Ego,
+    Member,
     Parameter,
+    Params,
     Scenario,
     Traffic,
     during,
     stock_road,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
 
 APPROACH = 144.5  # m from the start of the southern road to the ring
 RING = ("we", "sx")  # the arc before the southern exit

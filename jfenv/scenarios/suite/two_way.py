@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from jfenv.core.draws import Draws
 from jfenv.scenarios import (
     CAR_LENGTH,
     Adversary,
+    Draws,
     Ego,
+    Member,
     Parameter,
+    Params,
     Scenario,
     Traffic,
     during,
     stock_road,
 )
-from jfenv.scenarios.cast import Member
-from jfenv.scenarios.scenario import Params
-from jfenv.scenarios.suite.common import (
-    BRAKING,
-    SPEED,
-)
+from jfenv.scenarios.suite.common import BRAKING, SPEED
 
 LENGTH = 800.0  # m of road
 START = 250.0  # m: far enough along it that nobody reaches either end
