@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jfenv.falsifiers.asktell import uniform_episodes
+from jfenv.falsifiers.asktell import Cube, decode
 
 
 def explore(falsifier, simulator, fidelity, most, allowance=np.inf):
@@ -19,8 +19,9 @@ def explore(falsifier, simulator, fidelity, most, allowance=np.inf):
 
 
 def sample_uniformly(simulator, count, seed):
-    """Judged outcomes at the reference."""
-    episodes = uniform_episodes(simulator, count, np.random.default_rng([seed, 1]))
+    """Judged outcomes at the reference, over the whole cube that a search has."""
+    rng = np.random.default_rng([seed, 1])
+    episodes = decode(simulator, Cube.of(simulator).uniform(rng, count), rng)
     return simulator.judge(
         episodes, simulator.simulate(episodes, simulator.reference), simulator.reference, np.inf
     )

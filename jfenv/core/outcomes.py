@@ -26,6 +26,7 @@ class Outcomes:
     excused: np.ndarray  # it counts without contact, but the careful driver broke the spec too
     # For a pass, a second measure of how near it came to failing, which is 0 there. It only steers a search.
     guide: np.ndarray
+    measured: np.ndarray  # (episodes, the simulator's measures); NaN for what did not happen
     paths: np.ndarray | None = None  # on request: what the simulator's `error` compares
 
     @classmethod
@@ -33,7 +34,12 @@ class Outcomes:
         """Outcomes whose escapes are yet to be tried."""
         n = len(status)
         columns = {"verdicts": np.full(n, None), "excess": np.zeros(n), "excused": np.zeros(n, bool)}
-        columns |= {"guide": robustness.copy(), "cost": np.full(n, cost, float), **more}
+        columns |= {
+            "guide": robustness.copy(),
+            "cost": np.full(n, cost, float),
+            "measured": np.empty((n, 0)),
+            **more,
+        }
         return cls(robustness=robustness, status=status, **columns)
 
     def __len__(self) -> int:

@@ -48,7 +48,7 @@ class FailureRate(Rate):
     def among(cls, statuses: Mapping[Status, int], failing: Iterable[Status] = (Status.COUNTS,)) -> Self:
         """From the number of episodes with each status."""
         unjudged = {reason: statuses[status] for status, reason in UNJUDGED.items() if statuses.get(status)}
-        hits = sum(statuses.get(status, 0) for status in failing)
+        hits = sum(statuses.get(status, 0) for status in failing if status not in UNJUDGED)
         total = sum(statuses.values()) - sum(unjudged.values())
         # Crashes whose escapes were not tried might yet be failures, so they widen the interval upwards.
         doubtful = 0 if Status.SUSPECT in failing else statuses.get(Status.SUSPECT, 0)

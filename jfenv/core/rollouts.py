@@ -49,6 +49,7 @@ class Game(NamedTuple):
 
     driver: str
     spec: str | dict[str, str]
+    keeps_part: bool
     ticks: int
     observed: int
     acted: int

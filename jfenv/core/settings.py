@@ -62,10 +62,10 @@ class Settings(BaseModel):
         le=10**9,
     )
     failures: int | None = _option(None, "N", "Stop at this many distinct failures.", ge=1)
-    count: Literal["avoidable", "all"] = _option(
+    count: Literal["avoidable", "own", "all"] = _option(
         "avoidable",
         "WHICH",
-        "avoidable: the driver's own failures that have an escape. all: every violation.",
+        "avoidable: the driver's own, with an escape. own: with or without. all: every violation.",
     )
     counterexamples: int = _option(
         10, "N", "How many failures to simplify, replay and report.", ge=0, le=9999
@@ -80,6 +80,7 @@ class Settings(BaseModel):
     control_points: int = _option(
         3, "N", "Times at which a search varies the adversary's script.", ge=0, le=MAX_CONTROL_POINTS
     )
+    free_adversary: bool = _option(False, "", "Let adversaries leave their part, and steer as they like.")
     adversary: Path | None = _option(None, "PATH", "A saved adversary to go on training, or its run.")
     tensorboard: Path | None = _option(None, "DIR", "Log the adversary's training here.")
 

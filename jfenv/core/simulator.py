@@ -50,7 +50,9 @@ class Simulator(Protocol):
     knobs: Space  # the values that tuning tries
     reference: dict[str, Any]
     presets: Sequence[str] = ()  # the names of its cheap fidelities, cheapest first
-    extra_dimensions: int = 0  # of the cube that is searched, after the parameters'
+    measures: Sequence[str] = ()  # the names of what it measures in each episode
+    explains: bool = False  # whether `explain` simulates
+    extra_dimensions: int = 0  # of the cube, after the parameters'; 0.5 leaves the scenario as it is
     bins: int | None = None  # a parameter, where failures are told apart by their cell of the cube alone
     batched: bool = False  # whether an episode takes so little time that large batches beat a surrogate
     runs_user_code: bool = True  # which threads cannot speed up
@@ -105,6 +107,10 @@ class Simulator(Protocol):
         A verdict that already holds an escape, say from a cheaper fidelity, has that one tried first.
         At most `allowance` is spent in all, and rows that it does not cover stay SUSPECT.
         """
+        return outcomes
+
+    def explain(self, episodes: Episodes, outcomes: Outcomes, allowance: float) -> Outcomes:
+        """Add to the verdicts of failures at the reference, the first rows first, and to their cost."""
         return outcomes
 
     def finish(self, episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:

@@ -22,3 +22,8 @@ def columns(rows: Sequence[Sequence[str]], right: Sequence[int] = (), indent: st
 def with_warnings(lines: Sequence[str], warnings: Sequence[str]) -> str:
     """A result as it prints."""
     return "\n".join([*lines, *[""] * bool(warnings), *(f"Warning: {warning}" for warning in warnings)])
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

@@ -1,5 +1,6 @@
 """What is concluded about one episode."""
 
+import math
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Self
@@ -28,6 +29,12 @@ REJECTIONS = {
     Status.HIT_FROM_BEHIND: "the driver was hit from behind",
     Status.SIDE_SWIPED: "another car moved into the driver",
     Status.NO_ESCAPE: "no escape found",
+}
+# The statuses of a failure, for each `--count`.
+COUNTED = {
+    "avoidable": (Status.COUNTS,),
+    "own": (Status.SUSPECT, Status.COUNTS, Status.NO_ESCAPE),
+    "all": tuple(status for status in Status if status >= Status.SUSPECT),
 }
 # Neither a pass nor a failure. Rates leave these out.
 UNJUDGED = {
@@ -62,14 +69,22 @@ class Verdict:
     side: str | None = None  # of the driver's car: "front", "rear", "left" or "right"
     closing_speed: float | None = None  # m/s
     cause: str | None = None  # whose move led to it, in plain words
+    hazard: str | None = None  # the first sign of that move, which the escape answers
+    hazard_time: float | None = None  # s
     takeover: float | None = None  # s: when a careful driver may take over
     escape: Escape | None = None
     policy_could_escape: bool | None = None  # whether the driver's own actions offered an escape
+    own_escape: str | None = None  # those actions
     careful_satisfies: bool | None = None  # without contact: `careful` meets the spec on this episode
     spec: str | None = None  # where there are several, the name of the first that broke
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cell", tuple(self.cell))
+
+    def is_like(self, other: Self) -> bool:
+        """Whether both are of the same event, whatever words each has for it."""
+        ours, theirs = ((v.time or 0.0, v.closing_speed or 0.0) for v in (self, other))
+        return (self.other, self.spec) == (other.other, other.spec) and math.dist(ours, theirs) < 1e-4
 
     def trying_first(self, earlier: Any) -> Self:
         """With an earlier verdict's escape, if that was a violation too."""

@@ -51,6 +51,17 @@ class Interface:
         """Whether the policy steers and accelerates by itself, and not through meta-actions."""
         return self.config["action"]["type"] != "DiscreteMetaAction"
 
+    @property
+    def steers(self) -> bool:
+        return self.config["action"].get("lateral", True)
+
+    @property
+    def meta_actions(self) -> list[str]:
+        """Their names, in the order of the policy's actions."""
+        from highway_env.envs.common.action import action_factory
+
+        return list(action_factory(None, self.config["action"]).actions.values())
+
 
 def rate_step(interface: Interface | None) -> int:
     """Every valid physics rate is a multiple of this."""

@@ -129,6 +129,27 @@ class Setup:
             "script", self.scenario.scripted, episodes.params, len(episodes), self.adversaries
         )
 
+    def moves(self, episodes: Episodes) -> np.ndarray:
+        """(episodes, adversaries): each one's part, with NaN for one that is free."""
+        cast = self._cast(episodes.params, Draws(episodes.seeds))
+        parts = [np.nan if m.moves is None else m.moves for m in cast if isinstance(m, Adversary)]
+        return np.reshape(
+            [np.broadcast_to(part, len(episodes)) for part in parts], (-1, len(episodes))
+        ).T.astype(float, "C")
+
+    @cached_property
+    def start_parameters(self) -> list[str]:
+        """Those that place the cast. The rest only shape the script, which actions may override."""
+        seeds, read = np.zeros(1, np.int64), set()
+
+        class Watched(dict):
+            def __getitem__(self, name: str) -> np.ndarray:
+                read.add(name)
+                return super().__getitem__(name)
+
+        self._cast(Watched(self.scenario.params_for(seeds)), Draws(seeds))
+        return [name for name in self.scenario.parameters if name in read]
+
     def starts(self, episodes: Episodes) -> np.ndarray:
         """The cars at time 0, (episodes, vehicles). No knob changes where they are."""
         draws = Draws(episodes.seeds)

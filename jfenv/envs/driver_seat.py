@@ -21,6 +21,7 @@ from jfenv.errors import InputError
 from jfenv.scenarios import Scenario, get_scenario
 from jfenv.scenarios.stock import VIEW
 from jfenv.simulators.rollouts import Lookout
+from jfenv.verdicts.parts import keep_to_parts
 
 # Starts are drawn ahead in bulk, as one costs about as much as hundreds.
 READY_STARTS, READY_CARS = 1024, 50_000
@@ -85,7 +86,8 @@ class DriverSeat(Seat):
         rows = n * self._depth
         self._starts, self._seeds = np.zeros((rows, len(setup.example)), CAR), np.zeros(rows, np.int64)
         self._scripts = np.zeros((rows, *self.engine.actions.shape[1:]))
-        self._played_by = np.zeros(rows, bool)
+        self._played_by, self._moves = np.zeros(rows, bool), np.full((rows, setup.adversaries), np.nan)
+        self._plans, self._parts = np.zeros_like(self.engine.actions), self._moves[:n].copy()  # now in play
 
     def seed(self, slots: np.ndarray, seeds: Any) -> None:
         super().seed(slots, seeds)
@@ -111,10 +113,13 @@ class DriverSeat(Seat):
             self.engine.actions[slots], self._hostile[slots] = self._scripts[rows], self._played_by[rows]
         if self._lookout:
             self._lookout.reset(slots)
+            self._plans[slots], self._parts[slots] = self._scripts[rows], self._moves[rows]
 
     def _draw(self, slots: np.ndarray, episodes: np.ndarray, params: Mapping[str, Any] | None) -> None:
         setup, rows = self.engine.setup, slots * self._depth + episodes % self._depth
         drawn, self._played_by[rows] = self._opponents.episodes(self.episode_seeds(slots, episodes), params)
+        if self._opponents.trained and self._opponents.trained.header.keeps_part:
+            self._moves[rows] = setup.moves(drawn)
         cars = self._opponents.starts(drawn, self._played_by[rows] & (not params))
         cars = stock.settle(setup, cars, drawn.seeds) if setup.as_stock else cars
         self._starts.view(np.uint8)[rows] = cars.view(np.uint8)  # NumPy copies records one field at a time
@@ -152,9 +157,10 @@ class DriverSeat(Seat):
             ticks, phase = np.divmod(engine.worlds["frame"], setup.tick_period)
             due = np.flatnonzero(self._hostile & (phase == 0) & ~engine.worlds["done"])
             if len(due):
-                engine.actions[due, ticks[due]] = self._opponents.trained.act(
-                    lookout.observe()[due], engine.actions[due, ticks[due]]
-                )
+                taken, now = engine.actions[due], (np.arange(len(due)), ticks[due])
+                taken[now] = self._opponents.trained.act(lookout.observe()[due], taken[now])
+                keep_to_parts(self._parts[due], self._plans[due], taken, ticks[due], 1)
+                engine.actions[due] = taken
             engine.advance(stride)
             lookout.update()
 

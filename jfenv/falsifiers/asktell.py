@@ -92,7 +92,10 @@ def decode(simulator: Simulator, points: np.ndarray, rng: np.random.Generator) -
 
 
 def uniform_episodes(simulator: Simulator, count: int, rng: np.random.Generator) -> Episodes:
-    return decode(simulator, Cube.of(simulator).uniform(rng, count), rng)
+    """Uniform over the parameters. Nothing else is varied, so adversaries play their scripts."""
+    points = Cube.of(simulator).uniform(rng, count)
+    points[:, simulator.space.dimensions :] = 0.5
+    return decode(simulator, points, rng)
 
 
 class SearchFalsifier:

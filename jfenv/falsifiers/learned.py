@@ -97,6 +97,7 @@ class LearnedFalsifier:
             scenario=self.simulator.name,
             driver=self._game.driver,
             spec=self._game.spec,
+            keeps_part=self._game.keeps_part,
             fidelity=dict(self._fidelity),
             parameters=list(self.simulator.space),
             episodes=self.episodes,

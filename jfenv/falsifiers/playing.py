@@ -60,5 +60,6 @@ def play_trained(
     adversary: TrainedAdversary, simulator: Any, fidelity: Any, seeds: np.ndarray
 ) -> tuple[Episodes, Outcomes]:
     """A saved adversary's episodes in a Playable simulator, from its own starts and with no exploration."""
+    simulator = simulator.replace(free_adversary=not adversary.header.keeps_part)
     starts = simulator.checked(Episodes(adversary.starts(seeds), seeds))
     return simulator.play(starts, fidelity, False, lambda _, *seen: (adversary.act(*seen),) * 2)[:2]

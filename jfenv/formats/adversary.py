@@ -31,6 +31,7 @@ class Header(Record):
     scenario: str
     driver: str
     spec: str | dict[str, str]
+    keeps_part: bool = False  # whether its actions were held to its scenario's part, as they must be in play
     fidelity: dict[str, Any]
     parameters: list[str]
     episodes: int  # in all its training

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, computed_field, field_validator
 from pydantic_core import to_json
 
-from jfenv.core import Episodes, Outcomes, Verdict
+from jfenv.core import Episodes, Outcomes, Simulator, Verdict
 from jfenv.core.files import write_text
 from jfenv.core.record import Record
 from jfenv.core.user_code import is_file_reference
@@ -29,6 +29,7 @@ class Failure(Record):
     status: str = "counts"  # else why it does not, where the run counted all violations
     verdict: Verdict
     params: dict[str, FiniteFloat]
+    measured: dict[str, FiniteFloat] = {}  # what happened in it; see the task's `quantities`
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     found_at: float = 0.0  # the run's cost when it was confirmed, in reference simulations
     actions: list[list[Action]] | None = None  # (ticks, action size); None plays the scenario's script
@@ -41,10 +42,12 @@ class Failure(Record):
         return actions
 
     @classmethod
-    def of(cls, scenario: str, episode: Episodes, outcome: Outcomes, **others: Any) -> Self:
+    def of(cls, simulator: Simulator, episode: Episodes, outcome: Outcomes, **others: Any) -> Self:
         """From batches of one."""
+        measured = zip(simulator.measures, outcome.measured[0].tolist(), strict=True)
         return cls(
-            scenario=scenario,
+            scenario=simulator.name,
+            measured={name: round(value, 3) for name, value in measured if math.isfinite(value)},
             robustness=outcome.robustness[0],
             status=STATUS_NAMES[outcome.status[0]],
             verdict=outcome.verdicts[0],

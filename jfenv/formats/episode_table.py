@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jfenv.core import Episodes, Knobs, Outcomes, Status, label
+from jfenv.core import Episodes, Knobs, Outcomes, Simulator, Status, label
 from jfenv.core.files import replacing
 from jfenv.core.text import one_line
 from jfenv.errors import InputError
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 COLUMNS = ("scenario", "phase", "fidelity", "seed", "robustness", "status", "cost", "mode", "error")
 TEXT = ("scenario", "phase", "fidelity", "status", "mode", "error")
-PARAMETER = "params."  # starts the name of a parameter's column
+PARAMETER, MEASURED = "params.", "measured."  # start the names of columns
 STATUS_NAMES = np.array([status.name.lower().replace("_", "-") for status in Status], dtype=object)
 _FORMULA = "=+-@\t\r'"  # a spreadsheet would run a cell that starts with one of these, but for the quote
 _ROWS_AT_ONCE = 50_000
@@ -37,11 +37,18 @@ class Rows:
     phase: str
     fidelity: Knobs
     params: dict[str, np.ndarray]
+    measured: dict[str, np.ndarray]
     seeds: np.ndarray
     robustness: np.ndarray
     status: np.ndarray
     cost: np.ndarray
     remarks: np.ndarray  # objects: a violation's mode, an error's message, else ""
+
+    @property
+    def quantities(self) -> dict[str, np.ndarray]:
+        """By their columns' names."""
+        groups = (PARAMETER, self.params), (MEASURED, self.measured)
+        return {prefix + name: values for prefix, group in groups for name, values in group.items()}
 
     def revise(self, rows: np.ndarray, outcomes: Outcomes) -> None:
         """Take in what is now known of some rows."""
@@ -58,14 +65,15 @@ class EpisodeTable:
     sizes: Counter[str] = field(default_factory=Counter)  # by scenario
 
     def append(
-        self, scenario: str, phase: str, fidelity: Knobs, episodes: Episodes, outcomes: Outcomes
+        self, simulator: Simulator, phase: str, fidelity: Knobs, episodes: Episodes, outcomes: Outcomes
     ) -> Rows:
         size = len(episodes)
         blank = np.empty(size), np.empty(size, np.int8), np.empty(size), np.empty(size, object)
-        rows = Rows(scenario, phase, fidelity, episodes.params, episodes.seeds, *blank)
+        measured = dict(zip(simulator.measures, outcomes.measured.round(3).T, strict=True))
+        rows = Rows(simulator.name, phase, fidelity, episodes.params, measured, episodes.seeds, *blank)
         rows.revise(np.arange(size), outcomes)
         self.batches.append(rows)
-        self.sizes[scenario] += size
+        self.sizes[simulator.name] += size
         return rows
 
     def statuses(self, scenario: str) -> Counter[Status]:
@@ -108,18 +116,19 @@ class EpisodeTable:
     def _frame(self, batches: list[Rows], text: Callable[[str], str]) -> "pd.DataFrame":
         import pandas as pd
 
-        names = list(dict.fromkeys(name for batch in self.batches for name in batch.params))
-        header = [*COLUMNS, *(PARAMETER + name for name in names)]
+        examples = {batch.scenario: batch for batch in self.batches}.values()
+        names = list(dict.fromkeys(name for batch in examples for name in batch.quantities))
+        header = [*COLUMNS, *(names := sorted(names, key=lambda name: name.startswith(MEASURED)))]
 
         def columns(batch: Rows) -> list[np.ndarray]:
-            size, broken = len(batch.seeds), batch.status == Status.ERROR
+            size, broken, own = len(batch.seeds), batch.status == Status.ERROR, batch.quantities
             labels = batch.scenario, batch.phase, label(batch.fidelity)
             remarks = np.array([text(remark) if remark else "" for remark in batch.remarks], dtype=object)
             return [
                 *(np.array([text(label)] * size, dtype=object) for label in labels),
                 *(batch.seeds, batch.robustness, STATUS_NAMES[batch.status], batch.cost),
                 *(np.where(broken, "", remarks), np.where(broken, remarks, "")),
-                *(batch.params.get(name, np.full(size, np.nan)) for name in names),
+                *(own.get(name, np.full(size, np.nan, np.float32)) for name in names),
             ]
 
         pieces = zip(header, zip(*map(columns, batches), strict=True), strict=False)

@@ -31,7 +31,7 @@ class Replayed(Record):
     fails: bool  # by the driver's own fault, whether or not an escape was found this time
     reason: str | None  # why a violation does not count, or a black box's error
     details: Verdict | None
-    reproduced: bool  # with the same mode and robustness as when it was saved
+    reproduced: bool  # the same event, with the same robustness, as when it was saved
     saved_robustness: float
     saved_mode: str
     fidelity: dict[str, Any]
@@ -65,9 +65,10 @@ class Replayed(Record):
                 )
             elif verdict.time is not None:
                 facts.append(["Violation", f"decided at {verdict.time:.2f} s"])
+            hazard = verdict.hazard and f"at {verdict.hazard_time:.2f} s, {verdict.hazard}"
             facts += [
                 [name, str(fact)]
-                for name, fact in (("Cause", verdict.cause), ("Escape", verdict.escape))
+                for name, fact in (("Cause", verdict.cause), ("Hazard", hazard), ("Escape", verdict.escape))
                 if fact
             ]
         if self.task is not None:

@@ -1,19 +1,21 @@
 """What a run concludes, and how its folder is read back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator
 
-from jfenv.core import Episodes
+from jfenv.core import Episodes, Status
 from jfenv.core.files import read_text
 from jfenv.core.rate import FailureRate
 from jfenv.core.record import Record
+from jfenv.core.verdict import COUNTED
 from jfenv.errors import InputError
 from jfenv.formats.counterexample import Counterexample, Failure, batches
 from jfenv.formats.episode_table import EpisodeTable
+from jfenv.formats.mode import Mode, modes_of
 from jfenv.formats.task import DriverRecord, Task
 from jfenv.tuning.results import Adaptation, Tuning
 
@@ -22,14 +24,6 @@ if TYPE_CHECKING:
 
 RESULT, EPISODES, REPORT = "result.json", "episodes.csv", "report.html"
 COUNTEREXAMPLES, FAILURES, PRESET = "counterexamples", "failures.jsonl", "preset.json"
-
-
-class Mode(Record):
-    """One way to fail in one scenario."""
-
-    scenario: str
-    mode: str
-    distinct_failures: int
 
 
 class EpisodeError(Record):
@@ -41,13 +35,28 @@ class EpisodeError(Record):
     seed: int
 
 
-class ScenarioResult(Record):
+class Rates(Record):
+    """How often random episodes at the reference fail, with no search. All are of the same episodes."""
+
+    uniform: FailureRate = FailureRate()  # by the run's own `count`
+    # Files of 0.1.0 have none of these.
+    uniform_all: FailureRate | None = None  # any violation or contact
+    uniform_own: FailureRate | None = None  # the driver's own
+    uniform_avoidable: FailureRate | None = None  # and with an escape
+
+    @staticmethod
+    def among(statuses: Mapping[Status, int], count: str) -> dict[str, Any]:
+        """These fields."""
+        rates = {f"uniform_{name}": FailureRate.among(statuses, failing) for name, failing in COUNTED.items()}
+        return rates | {"uniform": rates[f"uniform_{count}"]}
+
+
+class ScenarioResult(Rates):
     """One scenario's part of a run."""
 
     task: Task
     simulations: int = 0
     distinct_failures: int = 0
-    uniform: FailureRate = Field(default_factory=FailureRate)  # with no search
     lowest_robustness: float | None = None  # at the reference, among episodes that were not rejected
     # (cost, the lowest score so far at any fidelity), each time that it fell; a score under 0 is a failure.
     convergence: list[tuple[float, float]] = []
@@ -55,7 +64,7 @@ class ScenarioResult(Record):
     adaptation: Adaptation | None = None
 
 
-class Result(Record):
+class Result(Rates):
     """`result.json`, with the counterexamples, failures and episodes that are saved beside it."""
 
     format: Literal[1] = 1
@@ -70,12 +79,11 @@ class Result(Record):
     simulations: int = 0  # episodes at any fidelity, escapes and simplification aside
     seconds: float = 0.0
     distinct_failures: int = 0
-    modes: list[Mode] = []  # the commonest first
+    modes: list[Mode] = []  # the worst first
     counterexamples: list[Counterexample] = []
     rejected: dict[str, int] = {}  # violations that do not count, by reason
     unjudged: dict[str, int] = {}  # violations that were not pursued, by reason
     undecided: int = 0  # episodes whose samples do not decide the spec
-    uniform: FailureRate = Field(default_factory=FailureRate)  # with no search, over all scenarios
     not_reproduced: list[Failure] = []  # by highway-env, and so left out
     error_count: int = 0
     errors: list[EpisodeError] = []  # the first few; episodes.csv has them all
@@ -146,12 +154,6 @@ class Result(Record):
         if self.table is None and self.folder is not None and (self.folder / EPISODES).is_file():
             return EpisodeTable.read(self.folder / EPISODES)
         return (self.table or EpisodeTable()).to_pandas()
-
-
-def modes_of(failures: Iterable[Failure]) -> list[Mode]:
-    """The commonest first."""
-    modes = Counter((failure.scenario, failure.mode) for failure in failures)
-    return [Mode(scenario=name, mode=mode, distinct_failures=n) for (name, mode), n in modes.most_common()]
 
 
 def read_counterexamples(folder: Path) -> list[Counterexample]:

@@ -41,12 +41,14 @@ class Task(Record):
     engine: str | None = None  # that searched
     driver: DriverRecord | None = None
     sensor: tuple[FiniteFloat, FiniteFloat] | None = None  # its errors at noise=1, in m and m/s
-    # Files of 0.1.0 have neither of these.
+    # Files of 0.1.0 have none of the rest.
+    quantities: dict[str, tuple[str, str]] = {}  # the words and unit of all that is true of an episode
     placement: Placement | None = None
     kind: str = Field(default_factory=lambda saved: "driving" if saved.get("driver") else "black-box")
 
     @classmethod
     def of(cls, simulator: Simulator, **fields: Any) -> Self:
+        fields.setdefault("quantities", {name: (name, "") for name in simulator.space})
         return cls.model_validate({"parameters": simulator.space, "reference": simulator.reference, **fields})
 
     @property

@@ -196,7 +196,7 @@ class Lab:
         experience: Experience | None = None,
     ) -> Batch:
         """Pay for a batch that has just run."""
-        logged = self.table.append(simulator.name, purpose, fidelity, episodes, outcomes)
+        logged = self.table.append(simulator, purpose, fidelity, episodes, outcomes)
         self.charge(purpose, outcomes.cost.sum())
         broken = np.flatnonzero(outcomes.status == Status.ERROR)
         self.error_count += len(broken)
@@ -221,6 +221,13 @@ class Lab:
         self.charge("escapes", after.cost.sum() - before.cost.sum())
         batch.outcomes = batch.outcomes.revised(rows, after)
         batch.logged.revise(rows, after)
+
+    def explain(
+        self, simulator: Simulator, episodes: Episodes, outcomes: Outcomes, allowance: float
+    ) -> Outcomes:
+        [told] = self._answers(simulator, "explain", [(episodes, outcomes, allowance)], self._journal)
+        self.charge("explaining", told.cost.sum() - outcomes.cost.sum())
+        return told
 
     def later(self, function: Callable[..., Any], simulator: Simulator, *arguments: Any, here: bool) -> Job:
         """Start `function(simulator, *arguments)`, on a worker once one is free, or else `here`."""

@@ -13,6 +13,10 @@ UNIFORM_PRICE = 1.5  # what is kept back for such an episode and its escapes
 SIMPLIFYING, MOST_SIMPLIFYING = 0.085, 30.0  # the counterexamples; the limit is for each
 SCOUTING = 0.25  # what the search at the reference plans for, of the cheap search's budget
 
+# Once there are failures
+EXPLAINING, EXPLAINING_PRICE = 0.1, 4.0  # the search among a policy's own actions; what a failure takes
+DESCRIBING, LEAST_DESCRIBING, MOST_DESCRIBED = 0.15, 30.0, 6000  # regions; a scenario's limit, and episodes
+
 # The joint loop. Each limit is what a scenario needs, however large the budget is.
 SCORING, MOST_SCORED = 0.2, 120  # the evaluation set, at the reference and at each fidelity tried
 ROUNDS, MOST_ROUNDS = 0.25, 480  # the search during tuning

@@ -15,7 +15,7 @@ from jfenv.core.files import write_text
 from jfenv.core.text import counted, with_warnings
 from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.result import Result
-from jfenv.report import colours, words
+from jfenv.report import colours, facts, words
 from jfenv.report.plots import episodes, fidelity, search
 from jfenv.report.plots.panels import MARGINS, Panel, svg
 from jfenv.report.scene import Scene, Take, stage
@@ -95,6 +95,7 @@ def _environment() -> Environment:
     environment.globals.update(
         colours=colours,
         words=words,
+        facts=facts,
         counted=counted,
         label=label,
         headline=headline,

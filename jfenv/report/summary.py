@@ -7,7 +7,7 @@ from jfenv.core import Knobs, label
 from jfenv.core.rate import Rate
 from jfenv.core.text import columns, counted
 from jfenv.formats.result import PRESET, REPORT, Result
-from jfenv.simulators.kind import kind_named
+from jfenv.simulators.kind import MOST_ROWS, kind_named
 from jfenv.tuning.analysis.results import Analysis
 from jfenv.tuning.choice import recalls
 from jfenv.tuning.results import Comparison
@@ -36,6 +36,13 @@ def summarize(result: Result) -> list[str]:
         table = kind_named(result.kind).table(result)
         lines += [headline(result), *[""] * bool(table), *table]
     facts = [*_search(result), *_fidelity(result)]
+    if result.distinct_failures and result.command != "tune":
+        facts.append(
+            [
+                "Found",
+                f"{counted(result.distinct_failures, 'distinct failure')}, each confirmed at the reference",
+            ]
+        )
     spent = f"{result.cost:,.0f} of {result.budget:,.0f} reference simulations"
     spent = f"at least {spent}" if result.state == "running" else spent
     facts.append(["Cost", f"{spent}, for {counted(result.simulations, 'episode')} in {result.seconds:.0f} s"])
@@ -57,15 +64,28 @@ def _trials(result: Result) -> list[str]:
 
 
 def _search(result: Result) -> list[list[str]]:
-    rate = result.uniform
-    lines = [f"{_share(rate)} random episodes fail{_interval(rate)}"] * bool(rate.total) + rate.left_out
-    facts = [["" if index else "Without search", line] for index, line in enumerate(lines)]
+    lines: list[str] = []
+    for count, words in kind_named(result.kind).rates.items() if result.uniform.total else ():
+        if rate := getattr(result, f"uniform_{count}"):
+            lines.append(f"{rate.hits:,} {words}" if lines else f"{_share(rate)} random episodes {words}")
+            lines[-1] += _interval(rate)
+    if result.uniform.total and not lines:  # it was saved with one rate
+        lines = [f"{_share(result.uniform)} random episodes fail{_interval(result.uniform)}"]
+    facts = [
+        ["" if index else "Without search", line]
+        for index, line in enumerate(lines + result.uniform.left_out)
+    ]
+    for index, mode in enumerate(mode for mode in result.modes[:MOST_ROWS] if mode.region):
+        facts += [
+            ["" if index else "Where", f"{mode.mode}, in {mode.scenario}:"],
+            ["", f"  {mode.region and mode.region.sentence}"],
+        ]
     clean = [name for name, scenario in result.scenarios.items() if not scenario.distinct_failures]
     if result.command != "tune":
         for name in clean if len(result.scenarios) > 1 or not result.distinct_failures else ():
             scenario = result.scenarios[name]
-            nearest = scenario.lowest_robustness
-            margin = "" if nearest is None else f"; lowest robustness {nearest:.3g}"
+            nearest, besides = scenario.lowest_robustness, ", apart from those below" * bool(result.rejected)
+            margin = "" if nearest is None else f"; lowest robustness {nearest:.3g}{besides}"
             facts.append(["None found", f"{name}, in {counted(scenario.simulations, 'simulation')}{margin}"])
         for index, (reason, number) in enumerate(result.rejected.items()):
             facts.append(["" if index else "Not counted", f"{counted(number, 'violation')}: {reason}"])

@@ -21,6 +21,8 @@ PURPOSES = {
     "escapes": "trying escapes",
     "tuning": "comparing fidelities",
     "validating": "checking the chosen fidelity",
+    "explaining": "trying the policy's own actions",
+    "describing": "finding where the failures lie",
     "reporting": "simplifying and replaying the examples",
 }
 
@@ -55,34 +57,6 @@ def recall(result: Result) -> Rate:
     chosen = dict(result.fidelity).items()  # it may have knobs that were added after the run was saved
     own = [c.recall for c in checks if c.fidelity.items() <= chosen and not c.unseen_scenario]
     return Rate.pooled(own)
-
-
-def facts(case: Counterexample) -> dict[str, str]:
-    """What a reviewer asks of a counterexample, and the answers."""
-    verdict, said = case.verdict, {}
-    when = "" if verdict.time is None else f" at {verdict.time:.2f} s"
-    if verdict.closing_speed is not None:
-        speed = f"{verdict.closing_speed:.1f} m/s ({3.6 * verdict.closing_speed:.0f} km/h)"
-        side = f"The driver's {verdict.side}{' side' * (verdict.side in ('left', 'right'))}"
-        said["Contact"] = f"{side}{when}, closing at {speed}."
-    else:
-        spec = verdict.spec or case.task.spec_text
-        said["Violation"] = f"{spec} is violated{when}, with robustness {number(case.robustness)}."
-    if verdict.cause:
-        said["Cause"] = sentence(verdict.cause)
-    if verdict.escape:
-        said["Escape"] = sentence(str(verdict.escape))
-    elif verdict.closing_speed is not None:
-        said["Escape"] = "No escape found." if case.status == "no-escape" else "None was tried."
-    if verdict.policy_could_escape is not None:
-        found = "There was an escape" if verdict.policy_could_escape else "No escape was found"
-        said["Its own options"] = f"{found} among the actions that the driver can choose from."
-    if verdict.careful_satisfies is not None:
-        outcome = "Meets the spec" if verdict.careful_satisfies else "Violates the spec too"
-        said["A careful driver"] = f"{outcome} on the same episode."
-    if case.status != "counts":
-        said["Status"] = f"{case.status}: it is shown only because this run counted all violations."
-    return said
 
 
 def sentence(text: str) -> str:

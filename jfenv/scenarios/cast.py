@@ -54,6 +54,9 @@ class Adversary(Member):
 
     role = Role.ADVERSARY
     top_speed: Any = 40.0  # m/s; lower it where bends make more implausible
+    # Its part, which falsifiers keep to: how many metres it moves to its right, once. With 0 it holds its
+    # lane, and with None it may steer as it likes.
+    moves: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """A scenario's episodes: with actions from control points for search, and as users write them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from jfenv.core import Episodes
 from jfenv.engines.setup import Setup
 from jfenv.errors import InputError
 from jfenv.scenarios.scenario import MAX_EPISODES
+from jfenv.verdicts.parts import holding
 
 
 class Actions:
@@ -19,7 +20,8 @@ class Actions:
     their range adds nothing, and they grow as a cube, so that most of it is a variation on the script.
     """
 
-    def __init__(self, setup: Setup, control_points: int) -> None:
+    def __init__(self, setup: Setup, control_points: int, free: bool) -> None:
+        self.free = free
         self._setup, self._scenario, self.channels = setup, setup.scenario, 2 * setup.adversaries
         knots = np.linspace(0, control_points - 1, self._scenario.ticks)
         self._weights = np.maximum(1 - np.abs(knots[:, None] - np.arange(control_points)), 0)
@@ -30,7 +32,17 @@ class Actions:
         # Not a matrix product, whose rounding varies with the size of the batch.
         for weights, control in zip(self._weights.T, controls.transpose(2, 0, 1), strict=True):
             actions += weights[:, None] * control[:, None]
-        return replace(episodes, actions=np.clip(actions, -1, 1))
+        return self.kept(replace(episodes, actions=np.clip(actions, -1, 1)))
+
+    def parts(self, episodes: Episodes) -> Callable[..., None]:
+        """What holds some ticks of these episodes' actions to their parts, in place."""
+        return (lambda *_: None) if self.free else holding(self._setup, episodes)
+
+    def kept(self, episodes: Episodes) -> Episodes:
+        """With the nearest actions that keep to the adversaries' parts."""
+        actions = np.array(episodes.actions)
+        self.parts(episodes)(actions, 0, actions.shape[1])
+        return replace(episodes, actions=actions)
 
     def episodes(self, params: Mapping[str, Any], actions: Any, seed: Any) -> Episodes:
         """A user's episodes, checked. Anything with one value for all is spread over the batch."""

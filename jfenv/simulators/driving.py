@@ -34,12 +34,15 @@ from jfenv.scenarios.manoeuvres import TICK
 from jfenv.simulators import costs
 from jfenv.simulators.actions import Actions
 from jfenv.simulators.finish import finish, recorded
+from jfenv.simulators.own_actions import own_escapes
 from jfenv.simulators.precheck import precheck
 from jfenv.simulators.rollouts import AdversaryBatch
 from jfenv.verdicts import blame, escapes
+from jfenv.verdicts.measures import measure, quantities
 
 CHUNK_BYTES, CHUNK_EPISODES = 16 << 20, 1024  # of traces at a time, on each thread
 WORTH_A_THREAD = 5e6  # ns
+EXPLAINED_AT_ONCE = 16
 MAX_TRACE_BYTES = 8 << 30
 
 
@@ -58,6 +61,7 @@ class DrivingSimulator(Simulator):
         engine: str = "auto",
         control_points: int = 3,
         sensor: Sensor | None = None,
+        free_adversary: bool = False,
     ) -> None:
         self.driver, self.sensor = load_driver(driver), sensor or Sensor()
         self.scenario = self.driver.fitted(get_scenario(scenario))
@@ -76,6 +80,7 @@ class DrivingSimulator(Simulator):
             "control_points": control_points,
             "sensor": sensor,
         }
+        self._asked["free_adversary"], self.explains = free_adversary, self.driver.policy is not None
         self.name, self.runs_user_code = self.scenario.name, self.driver.is_users_code
         self.engine = choose_engine(
             engine, self.scenario, self.driver.interface if self.driver.policy else None
@@ -89,7 +94,8 @@ class DrivingSimulator(Simulator):
             self.scenario.parameters, self.scenario.allows if self.scenario.constraints else None
         )
         self.knobs = Space(tuned_knobs(self._rate_step))
-        self.actions = Actions(self.setup("reference"), control_points)
+        self.actions = Actions(self.setup("reference"), control_points, free_adversary)
+        self.measures = list(quantities(self.actions.channels // 2))
         self.extra_dimensions = self.actions.channels * control_points
 
     def __reduce__(self) -> tuple:
@@ -184,26 +190,37 @@ class DrivingSimulator(Simulator):
         length, contact = engine.worlds["frame"][slots] + 1, engine.worlds["other"][slots] != NONE
         dt = 1 / setup.fidelity.hz
         lower, upper = stl.bounds(self.formula, signals, dt, length) if n else (np.empty(0),) * 2
-        first, names = np.full(n, NONE), np.full(n, None)
+        first, names, culprits = np.full(n, NONE), np.full(n, None), np.full(n, None)
         if (broken := upper < 0).any():
-            first[broken], names[broken] = stl.first_broken(
-                self.formula, {k: v[broken] for k, v in signals.items()}, dt, length[broken]
-            )
+            breaking = {name: values[broken] for name, values in signals.items()}
+            first[broken], names[broken] = stl.first_broken(self.formula, breaking, dt, length[broken])
+            culprits[broken] = stl.culprits(self.formula, breaking, first[broken])
         status = np.where(lower >= 0, Status.SATISFIED, Status.UNDECIDED).astype(np.int8)
         verdicts = np.full(n, None)
         if (violated := broken | contact).any():
-            status[violated], verdicts[violated] = blame.examine(engine, slots[violated], first[violated])
+            status[violated], verdicts[violated] = blame.examine(
+                engine, slots[violated], first[violated], culprits[violated]
+            )
             verdicts[broken] = [
                 v.naming(name) for v, name in zip(verdicts[broken], names[broken], strict=True)
             ]
         robustness = np.where(contact, np.minimum(upper, CONTACT), upper)
-        more = {"verdicts": verdicts, "paths": _paths(engine, slots) if paths else None}
+        measured = np.empty((n, len(self.measures)), np.float32)
+        measure(setup.table.lanes, engine.history, slots, -((1 - length) // setup.tick_period), measured)
+        more = {"verdicts": verdicts, "measured": measured, "paths": _paths(engine, slots) if paths else None}
         return Outcomes.of(robustness, status, self.cost(setup.fidelity), **more)
 
     @property
     def game(self) -> Game:
         observed = overview_size(self.actions.channels // 2)
-        return Game(self.driver.name, self.spec, self.scenario.ticks, observed, self.actions.channels)
+        return Game(
+            self.driver.name,
+            self.spec,
+            not self.actions.free,
+            self.scenario.ticks,
+            observed,
+            self.actions.channels,
+        )
 
     def play(self, starts: Episodes, fidelity: Any, paths: bool, actor: Callable[..., Any]) -> Rollouts:
         return AdversaryBatch(self, len(starts), fidelity).play(starts, actor, paths)
@@ -245,7 +262,7 @@ class DrivingSimulator(Simulator):
         price = self.cost(fidelity) / self.scenario.horizon
         for first in range(0, len(rows), CHUNK_EPISODES):
             part = slice(first, first + CHUNK_EPISODES)
-            escapes.search(
+            escapes.try_escapes(
                 self.driver,
                 partial(self.make_engine, fidelity),
                 episodes[rows[part]],
@@ -281,6 +298,22 @@ class DrivingSimulator(Simulator):
 
     def precheck(self, fidelity: Any, allowance: float, seed: int) -> Precheck:
         return precheck(self, fidelity, allowance, seed)
+
+    def explain(self, episodes: Episodes, outcomes: Outcomes, allowance: float) -> Outcomes:
+        """Say of a policy's own crashes whether its actions offered an escape."""
+        told = outcomes[np.arange(len(outcomes))]
+        crashes = np.flatnonzero(
+            [verdict.other is not None for verdict in told.verdicts] & told.blamed & self.explains
+        )
+        for rows in (
+            crashes[first : first + EXPLAINED_AT_ONCE] for first in range(0, len(crashes), EXPLAINED_AT_ONCE)
+        ):
+            left = allowance - (told.cost - outcomes.cost).sum()
+            verdicts, costs = zip(
+                *own_escapes(self, episodes[rows], [*told.verdicts[rows]], left), strict=True
+            )
+            told.verdicts[rows], told.cost[rows] = verdicts, told.cost[rows] + costs
+        return told
 
     def finish(self, episode: Episodes, outcome: Outcomes, allowance: float) -> Finished:
         return finish(self, episode, outcome, allowance)

@@ -1,14 +1,15 @@
 """Driving scenarios in a study. The engines are imported only when one is loaded."""
 
 import os
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
 from jfenv import stl
-from jfenv.core import Knobs
+from jfenv.core import Episodes, Knobs
 from jfenv.core.settings import Settings, described
 from jfenv.core.text import columns, counted
 from jfenv.engines.fidelity import Fidelity, Sensor
@@ -20,7 +21,6 @@ from jfenv.scenarios.scenario import Scenario
 from jfenv.simulators.kind import MOST_ROWS, Kind, Moved, ranges_for, source_of, without_code
 
 STRAIGHT_ROAD = ("cut-in", "cut-out", "lead-brake")
-MOST_COLUMNS = 4  # of scenarios, in a summary's table
 
 
 def default_scenarios(settings: Settings) -> tuple[str, ...]:
@@ -34,12 +34,15 @@ def default_scenarios(settings: Settings) -> tuple[str, ...]:
 
 class Driving(Kind):
     subject = Scenario
-    options = (
-        "driver trained_on env_config normalization constraints engine adversary position_error speed_error"
-    )
-    options += " control_points"
+    options = "driver trained_on env_config normalization constraints engine position_error speed_error"
+    options += " adversary free_adversary control_points"
     authority: ClassVar = {"engine": "highway-env"}
     noun, page = "driver", "driving.html"
+    rates: ClassVar = {
+        "all": "crash or break the spec",
+        "own": "are the driver's own",
+        "avoidable": "are its own and avoidable",
+    }
 
     def load(self, subjects: list[Scenario], settings: Settings, saved: Task | None) -> list[Loaded]:
         from jfenv.drivers.load import load_driver
@@ -88,22 +91,40 @@ class Driving(Kind):
         return task.driver.name
 
     def finding(self, result: Result, found: str, effort: str) -> str:
-        ways = counted(len({mode.mode for mode in result.modes}), "way")
-        return f"fails in {ways}: {found}, confirmed at the reference fidelity"
+        ways, worst = (
+            counted(len({mode.mode for mode in result.modes}), "way"),
+            max(m.worst_speed or 0 for m in result.modes),
+        )
+        return f"fails in {ways}{f', with crashes at up to {worst:.1f} m/s' * bool(worst)}"
 
     def table(self, result: Result) -> list[str]:
-        found: dict[str, Counter[str]] = defaultdict(Counter)
-        names = list(result.scenarios) if len(result.scenarios) <= MOST_COLUMNS else ["all scenarios"]
-        for mode in result.modes:
-            found[mode.mode][mode.scenario if mode.scenario in names else names[0]] += mode.distinct_failures
-        files = {case.mode: Path(case.file).name for case in reversed(result.counterexamples)}
-        rows = [["the driver...", *names, "example"]]
-        for words, counts in sorted(found.items(), key=lambda item: -item[1].total())[:MOST_ROWS]:
+        files = {
+            (case.scenario, case.mode): Path(case.file).name for case in reversed(result.counterexamples)
+        }
+        told = any(mode.could_avoid or mode.action_space for mode in result.modes)
+        rows = [
+            ["the driver...", "in", "worst m/s", "at random", "found", *["had a way out"] * told, "example"]
+        ]
+        for mode in result.modes[:MOST_ROWS]:
+            worst = "-" if mode.worst_speed is None else f"{mode.worst_speed:.1f}"
+            rate = f"{mode.rate.hits:,} of {mode.rate.total:,}" if mode.rate.total else "-"
+            examined = mode.could_avoid + mode.action_space
+            split = [f"{mode.could_avoid} of {examined}" if examined else "-"] * told
             rows.append(
-                [words, *(f"{counts[n]:,}" if counts[n] else "-" for n in names), files.get(words, "")]
+                [
+                    mode.mode,
+                    mode.scenario,
+                    worst,
+                    rate,
+                    f"{mode.distinct_failures:,}",
+                    *split,
+                    files.get((mode.scenario, mode.mode), ""),
+                ]
             )
-        more = [f"  and {counted(len(found) - MOST_ROWS, 'rarer way')}"] * (len(found) > MOST_ROWS)
-        return [*columns(rows, right=range(1, len(names) + 1)), *more] if found else []
+        more = [f"  and {len(result.modes) - MOST_ROWS} milder, in result.json"] * (
+            len(result.modes) > MOST_ROWS
+        )
+        return [*columns(rows, right=range(2, 5 + told)), *more] if result.modes else []
 
 
 def _against(
@@ -123,7 +144,15 @@ def _against(
     sensor = Sensor(position=settings.position_error, speed=settings.speed_error)
     scenarios = [_as_saved(scenario, saved, driver, record) if saved else scenario for scenario in scenarios]
     simulators = [
-        DrivingSimulator(s, driver, settings.spec, settings.engine, settings.control_points, sensor)
+        DrivingSimulator(
+            s,
+            driver,
+            settings.spec,
+            settings.engine,
+            settings.control_points,
+            sensor,
+            settings.free_adversary,
+        )
         for s in scenarios
     ]
     setups = [simulator.setup("reference") for simulator in simulators]
@@ -139,6 +168,7 @@ def _against(
                 constraints=scenario.constraints,
                 units={name: parameter.unit for name, parameter in scenario.parameters.items()},
                 meanings={name: parameter.meaning for name, parameter in scenario.parameters.items()},
+                quantities=_quantities(simulator),
                 summary=scenario.summary,
                 engine=simulator.engine,
                 driver=record,
@@ -149,6 +179,22 @@ def _against(
         )
         for simulator, scenario in zip(simulators, scenarios, strict=True)
     ]
+
+
+def _quantities(simulator: Any) -> dict[str, tuple[str, str]]:
+    """The parameters that place the cast, and the measures of what each adversary's part lets it do."""
+    from jfenv.verdicts.measures import EACH, MOVING, quantities
+
+    setup, seeds = simulator.setup("reference"), np.zeros(1, np.int64)
+    moves = setup.moves(Episodes(simulator.scenario.params_for(seeds), seeds))[0]
+    measured = {
+        name: words
+        for column, (name, words) in enumerate(quantities(len(moves)).items())
+        if simulator.actions.free or moves[column // EACH] != 0 or column % EACH >= len(MOVING)
+    }
+    return {
+        name: (name, simulator.scenario.parameters[name].unit) for name in setup.start_parameters
+    } | measured
 
 
 def _as_saved(scenario: Scenario, task: Task, driver: Any, record: DriverRecord) -> Scenario:

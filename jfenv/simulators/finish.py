@@ -1,7 +1,6 @@
 """Making a driving failure ready to report: simplified, fully judged, and replayed on highway-env."""
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,15 +10,14 @@ from jfenv.core import Episodes, Outcomes, Status
 from jfenv.core.simulator import Finished
 from jfenv.engines.traces import Traces
 from jfenv.formats.recording import Recording, lanes_of
-from jfenv.scenarios.manoeuvres import TICK_RATE
 from jfenv.simulators.simplify import simplify
-from jfenv.verdicts import escapes
 
 if TYPE_CHECKING:
     from jfenv.simulators.driving import DrivingSimulator
 
 MOST_TRIALS = {"compiled": 40, "highway-env": 3}  # of simpler actions; a trial on highway-env takes a second
 AGREEMENT = 1e-4  # in robustness and in the time of contact, between the engines
+EXPLAINING = 8.0  # of the allowance, for the search among a policy's own actions
 SHOWN_SIGNALS, SHOWN_RATE = ("clearance", "speed", "acceleration", "ttc"), 10  # Hz
 
 
@@ -27,18 +25,11 @@ def finish(simulator: "DrivingSimulator", episode: Episodes, outcome: Outcomes, 
     """A rejected violation, which `--count all` reports too, is only replayed."""
     spent, allowance = float(simulator.engine == "compiled"), allowance - 2  # for the recordings
     if outcome.status[0] == Status.COUNTS:
-        verdict = outcome.verdicts[0]
-        asking = 3 * (verdict.time + escapes.CLEAR_FOR + 1) / simulator.scenario.horizon
-        asks = (
-            simulator.driver.policy is not None and verdict.other is not None and allowance - spent >= asking
-        )
-        spent += asks * asking
-        episode, outcome, simplifying = _simplified(simulator, episode, outcome, allowance - spent)
-        spent, verdict = spent + simplifying, outcome.verdicts[0]
-        if asks:
-            make_engine = partial(simulator.make_engine, "reference")
-            could = escapes.own_actions_escape(simulator.driver, make_engine, episode, verdict)
-            outcome = replace(outcome, verdicts=np.array([replace(verdict, policy_could_escape=could)]))
+        kept = min(EXPLAINING, 0.6 * (allowance - spent)) * simulator.explains
+        episode, outcome, simplifying = _simplified(simulator, episode, outcome, allowance - spent - kept)
+        spent += simplifying
+    told = simulator.explain(episode, outcome, allowance - spent)
+    outcome, spent = told, spent + float(told.cost[0] - outcome.cost[0])
     if simulator.engine == "compiled" and not _on_highway_env(simulator, episode, outcome):
         return Finished(episode, outcome, spent, reproduced=False)
     recordings = simulator.recordings(episode, "reference", outcome.verdicts[0].escape)
@@ -75,6 +66,9 @@ def _simplified(
     episode = replace(episode, actions=simulator.setup("reference").scripted(episode))
     assert episode.actions is not None
 
+    def kept(actions: np.ndarray) -> np.ndarray:
+        return np.asarray(simulator.actions.kept(replace(episode, actions=actions[None])).actions)[0]
+
     def still_fails(actions: np.ndarray) -> bool:
         again = tried[actions.tobytes()] = simulator.simulate(
             replace(episode, actions=actions[None]), "reference"
@@ -82,13 +76,9 @@ def _simplified(
         return bool(again.failed[0]) and again.verdicts[0].key == verdict.key
 
     reserve = min(5.0, allowance / 2)  # for the escapes of what is kept
-    actions = episode.actions[0].copy()
-    if verdict.other is not None:  # nothing after contact bears on it
-        actions[int(verdict.time * TICK_RATE) + 1 :] = 0
-        tried[actions.tobytes()] = replace(outcome, status=np.array([Status.SUSPECT], np.int8))
-    free = len(tried)
-    versions = simplify(actions, still_fails, int(min(allowance - reserve, MOST_TRIALS[simulator.engine])))
-    spent = float(len(tried) - free)
+    trials = int(min(allowance - reserve, MOST_TRIALS[simulator.engine]))
+    versions = simplify(episode.actions[0], kept, still_fails, trials)
+    spent = float(len(tried))
     for actions in reversed(versions):
         if np.array_equal(actions, episode.actions[0]):
             break

@@ -33,6 +33,7 @@ class Kind(ABC):
     options = ""  # that it takes, of those that not every kind does
     authority: ClassVar[dict[str, Any]] = {}  # the options under which a failure is replayed
     noun = "black box"
+    rates: ClassVar = {"all": "fail"}  # the counts that differ for it, each in words
     page = "plain.html"  # the report's paragraphs about it
 
     @abstractmethod

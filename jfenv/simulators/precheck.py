@@ -79,13 +79,7 @@ def precheck(simulator: "DrivingSimulator", fidelity: Any, allowance: float, see
 
 def _action_name(simulator: "DrivingSimulator", action: np.ndarray) -> str:
     """Such as `action 4 (SLOWER)`."""
-    from highway_env.envs.common.action import DiscreteMetaAction as Meta
-
     interface = simulator.driver.interface
     if interface is None or interface.continuous or not isinstance(interface.action_space, spaces.Discrete):
         return f"action {action}"
-    options = interface.config["action"]
-    names = Meta.ACTIONS_ALL
-    if not (options.get("lateral", True) and options.get("longitudinal", True)):
-        names = Meta.ACTIONS_LAT if options.get("lateral", True) else Meta.ACTIONS_LONGI
-    return f"action {action} ({names[int(action)]})"
+    return f"action {action} ({interface.meta_actions[int(action)]})"

@@ -117,15 +117,20 @@ class AdversaryBatch:
         seen = np.zeros((*script.shape[:2], self.observation_size + self.action_size), np.float32)
         chosen, rewards = np.zeros(script.shape, np.float32), np.zeros(script.shape[:2])
         running, done = np.zeros(script.shape[:2], bool), np.zeros(self.n, bool)
+        # Ticks after an episode's end keep the script, so that an escape faces the rest of the manoeuvre.
+        taken, hold = script.swapaxes(0, 1).copy(), self.simulator.actions.parts(starts)
         self.reset(slots, starts)
         for tick, scripted in enumerate(script):
             running[tick], observed = ~done, self.observe()
             actions, choices = actor(tick, observed, scripted)
             seen[tick, ~done], chosen[tick, ~done] = np.hstack([observed, scripted])[~done], choices[~done]
-            rewards[tick], done = self.step(actions)
+            taken[~done, tick] = np.clip(actions[~done], -1, 1)
+            hold(taken, tick, tick + 1)
+            rewards[tick], done = self.step(taken[:, tick])
             if done.all():
                 break
-        episodes = replace(starts, actions=self.engine.actions)
+        hold(taken, tick + 1, len(script))
+        episodes = replace(starts, actions=taken)
         return Rollouts(episodes, self._conclude(slots, paths), Experience(seen, chosen, rewards, running))
 
     def _conclude(self, slots: np.ndarray, paths: bool = False) -> Outcomes:

@@ -9,11 +9,19 @@ from jfenv.scenarios.manoeuvres import TICK_RATE
 MINOR = 0.2  # of a channel's largest move: smaller ones are first dropped all at once
 
 
-def simplify(actions: np.ndarray, still_fails: Callable[[np.ndarray], bool], trials: int) -> list[np.ndarray]:
-    """Greedy edits of (ticks, channels) actions. Gives each version that was kept, the simplest last."""
+def simplify(
+    actions: np.ndarray,
+    allowed: Callable[[np.ndarray], np.ndarray],
+    still_fails: Callable[[np.ndarray], bool],
+    trials: int,
+) -> list[np.ndarray]:
+    """Greedy edits of (ticks, channels) actions. Gives each version that was kept, the simplest last.
+
+    `allowed` moves an edit back to what the adversaries may do.
+    """
     kept, tried = [actions], {actions.tobytes()}
     for candidate in _candidates(kept):
-        candidate = candidate.round(3) + 0.0
+        candidate = allowed(candidate.round(3) + 0.0)
         if candidate.tobytes() in tried or np.allclose(candidate, kept[-1], atol=1e-3):
             continue
         if len(tried) > trials:

@@ -3,7 +3,7 @@
 from jfenv.stl.checked import checked_bounds, robustness, verdict
 from jfenv.stl.evaluate import bounds
 from jfenv.stl.pointwise import TIE, holds
-from jfenv.stl.running import RunningBound, first_broken
+from jfenv.stl.running import RunningBound, culprits, first_broken
 from jfenv.stl.syntax import Spec, parse
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Spec",
     "bounds",
     "checked_bounds",
+    "culprits",
     "first_broken",
     "holds",
     "parse",

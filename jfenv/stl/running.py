@@ -6,8 +6,8 @@ import numpy as np
 
 from jfenv.stl.clock import Clock
 from jfenv.stl.evaluate import Signals, clock_for, one_bound
-from jfenv.stl.pointwise import Pointwise, reported
-from jfenv.stl.syntax import Node, Spec
+from jfenv.stl.pointwise import Pointwise, margin, reported
+from jfenv.stl.syntax import COMPARISONS, Node, Spec
 
 
 def _invariants(node: Node, clock: Clock) -> list[tuple[Node, int, int]] | None:
@@ -95,3 +95,22 @@ def first_broken(
     firsts = np.where(frames < 0, np.inf, frames).argmin(axis=0)
     frame = frames[firsts, np.arange(len(firsts))]
     return frame, [names[first] if at >= 0 else None for first, at in zip(firsts, frame, strict=True)]
+
+
+def culprits(spec: Spec, signals: Signals, frames: np.ndarray) -> list[dict[str, float]]:
+    """For each trace, the signals of the comparisons that changed at a frame, with their values there.
+
+    Where none did, as when a deadline passes, it is all the signals.
+    """
+    rows, names = np.arange(len(frames))[:, None], sorted(spec.signals)
+    around = {name: signals[name][rows, np.maximum(frames[:, None] - [1, 0], 0)] for name in names}
+    changed = {name: np.zeros(len(frames), bool) for name in names}
+    with np.errstate(all="ignore"):
+        for node in (node for node in spec.root.walk() if node.op in COMPARISONS):
+            before, after = margin(node, around.__getitem__, np.empty((len(frames), 2))).T > 0
+            for name in {leaf.value for leaf in node.walk() if leaf.op == "signal"}:
+                changed[name] |= before != after
+    return [
+        {name: float(around[name][row, 1]) for name in [n for n in names if changed[n][row]] or names}
+        for row in range(len(frames))
+    ]

@@ -63,7 +63,7 @@ def _again(lab: Lab, case: Failure, fidelity: Any) -> Replayed:
         fails=bool(outcome.blamed[0] or (verdict and case.status != "counts")),
         reason=outcome.verdicts[0] if status == Status.ERROR else REJECTIONS.get(status),
         details=verdict,
-        reproduced=bool(verdict and verdict.mode == case.mode and as_saved),
+        reproduced=bool(verdict and verdict.is_like(case.verdict) and as_saved),
         saved_robustness=case.robustness,
         saved_mode=case.mode,
         fidelity=knobs,

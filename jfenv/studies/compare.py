@@ -14,6 +14,7 @@ from jfenv.core import Outcomes, Status, label
 from jfenv.core.rate import FailureRate
 from jfenv.core.record import Record
 from jfenv.core.text import columns, with_warnings
+from jfenv.core.verdict import COUNTED
 from jfenv.errors import InputError
 from jfenv.falsifiers.asktell import uniform_episodes
 from jfenv.formats.counterexample import batches
@@ -108,7 +109,7 @@ class Contender(Record):
         for batch in random:
             statuses += tally(batch.outcomes.status)
             speeds.append(batch.simulator.speeds(np.asarray(batch.outcomes.paths)).ravel())
-        rate = FailureRate.among(statuses, (Status.SUSPECT, Status.COUNTS, Status.NO_ESCAPE))
+        rate = FailureRate.among(statuses, COUNTED["own"])
         return cls(driver=driver, failure_rate=rate, mean_speed=np.nanmean(np.concatenate(speeds)))
 
 

@@ -29,7 +29,7 @@ class _Found(NamedTuple):
 def _finish(simulator: Simulator, *arguments: Any) -> tuple[dict[str, Any], float, bool]:
     """A counterexample's own fields, their cost, and whether it replayed."""
     done = simulator.finish(*arguments)
-    fields = Failure.of(simulator.name, done.episode, done.outcome).as_dict()
+    fields = Failure.of(simulator, done.episode, done.outcome).as_dict()
     return (
         fields | {name: trace.as_dict() for name, trace in done.recordings.items()},
         done.cost,
@@ -44,7 +44,8 @@ class Failures:
     spend does not depend on how soon a worker is done.
     """
 
-    def __init__(self, lab: Lab, folder: RunFolder | None = None) -> None:
+    def __init__(self, lab: Lab, folder: RunFolder | None = None, described: bool = False) -> None:
+        """If the failures are to be `described`, some of the budget is kept for that once there are any."""
         self._lab, self._folder, self._places = lab, folder, lab.settings.counterexamples
         self._found: dict[Any, _Found] = {}
         self._chosen: dict[Any, Failure] = {}
@@ -52,6 +53,14 @@ class Failures:
         self._refund, self._least = 0.0, lab.simulators[0].finish_cost
         extra = min(shares.SIMPLIFYING * lab.budget / max(self._places, 1), shares.MOST_SIMPLIFYING)
         self._allowance = self._least + extra if self._least else 0.0
+        describing = min(shares.DESCRIBING * lab.budget, shares.MOST_DESCRIBED * len(lab.tasks) / 4)
+        worthwhile = (
+            lab.quick
+            and lab.settings.failures is None
+            and describing >= shares.LEAST_DESCRIBING * len(lab.tasks)
+        )
+        self.describing = describing * (described and worthwhile)
+        self._explaining = shares.EXPLAINING * lab.budget * (described and lab.simulators[0].explains)
         self.keys: dict[str, set[Any]] = defaultdict(set)  # by scenario
         self.not_reproduced: dict[Any, Failure] = {}
         self.counterexamples = list(folder.earlier.counterexamples) if folder and folder.earlier else []
@@ -70,7 +79,30 @@ class Failures:
     @property
     def free(self) -> float:
         """What may be spent, after what it will take to report the failures in hand and the next one."""
-        return self._lab.unheld - self._allowance * (min(self._places, len(self) + 1) - len(self._chosen))
+        reporting = self._allowance * (min(self._places, len(self) + 1) - len(self._chosen))
+        explaining = min(self._explaining, shares.EXPLAINING_PRICE * len(self))
+        return self._lab.unheld - reporting - explaining - self.describing * bool(len(self))
+
+    def explain(self) -> None:
+        """Complete as many verdicts as the budget kept for that allows, taking each mode's in turn."""
+        most, self._explaining = self._explaining, 0.0
+        allowance, seen, turns = max(min(most, self.free), 0), Counter[Any](), {}
+        for key, found in self._found.items():
+            seen[found.failure.scenario, found.failure.mode] += 1
+            turns[key] = seen[found.failure.scenario, found.failure.mode]
+        waiting, limit = len(self), self._lab.spent + allowance
+        for simulator in self._lab.simulators if allowance else ():
+            if keys := sorted(
+                (k for k, f in self._found.items() if f.simulator is simulator), key=turns.__getitem__
+            ):
+                *_, episodes, outcomes = zip(*(self._found[key] for key in keys), strict=True)
+                share, waiting = (limit - self._lab.spent) * len(keys) / waiting, waiting - len(keys)
+                told = self._lab.explain(simulator, Episodes.join(episodes), Outcomes.join(outcomes), share)
+                for key, verdict in zip(keys, told.verdicts, strict=True):
+                    found = self._found[key]
+                    self._found[key] = found._replace(
+                        failure=found.failure.model_copy(update={"verdict": verdict})
+                    )
 
     def add(self, batch: Batch, rows: np.ndarray) -> list[int]:
         """Keep those of some confirmed rows that are of a new kind, and say which they were."""
@@ -80,7 +112,7 @@ class Failures:
             if key not in self.keys[simulator.name] and self.wanted > 0:
                 self.keys[simulator.name].add(key)
                 episode, outcome = batch.episodes[row], replace(batch.outcomes[row], paths=None)
-                failure = Failure.of(simulator.name, episode, outcome, found_at=round(self._lab.spent, 6))
+                failure = Failure.of(simulator, episode, outcome, found_at=round(self._lab.spent, 6))
                 self._found[failure.key] = fresh[row] = _Found(failure, simulator, episode, outcome)
         if self._folder is not None:
             self._folder.add_failures([found.failure for found in fresh.values()])

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from jfenv.core import Episodes, Knobs, Outcomes, Simulator, Status
-from jfenv.core.rate import FailureRate
-from jfenv.core.verdict import REJECTIONS
+from jfenv.core.verdict import COUNTED, REJECTIONS
 from jfenv.falsifiers.asktell import uniform_episodes
 from jfenv.falsifiers.base import Falsifier
 from jfenv.formats.episode_table import tally
-from jfenv.formats.result import ScenarioResult
+from jfenv.formats.result import Rates, ScenarioResult
 from jfenv.lab import shares
 from jfenv.lab.lab import Batch, Lab, affordable
 from jfenv.studies.failures import Failures
@@ -44,7 +43,8 @@ class InnerLoop:
         self.tally: Counter[str] = Counter()  # violations that are not distinct failures, by reason
         self.undecided = 0
         self.uniform: Counter[Status] = Counter()
-        self._count_all, self._known = lab.settings.count == "all", failures.keys[simulator.name]
+        self.uniform_modes: Counter[str] = Counter()
+        self._needs_no_escape, self._known = lab.settings.count != "avoidable", failures.keys[simulator.name]
         self._fruitful_until = 0.0  # `spent`, when a search last found a new failure
         self._lowest = math.inf  # robustness at the reference
         self._convergence: list[tuple[float, float]] = []
@@ -62,7 +62,7 @@ class InnerLoop:
             task=self.lab.tasks[self.simulator.name],
             simulations=self.lab.table.sizes[self.simulator.name],
             distinct_failures=sum(failure.scenario == self.simulator.name for failure in self.failures),
-            uniform=FailureRate.among(self.uniform),
+            **Rates.among(self.uniform, self.lab.settings.count),
             lowest_robustness=self._lowest if math.isfinite(self._lowest) else None,
             convergence=self._convergence,
             batches=self.batches,
@@ -88,7 +88,9 @@ class InnerLoop:
         """
         samples: list[Sample] = []
         for sample in self.draw("uniform", count, self.rng("uniform"), keep > 0):
-            self.uniform += tally(self._counted(sample.reference).status)
+            counted = (self._counted(sample.reference).status == Status.COUNTS) & sample.reference.judged
+            self.uniform += tally(sample.reference.status)
+            self.uniform_modes.update(verdict.mode for verdict in sample.reference.verdicts[counted])
             if keep and not samples:
                 samples.append(sample.nearest(keep))
         return samples
@@ -108,7 +110,7 @@ class InnerLoop:
         before, known = self.lab.spent, len(self._known)
         episodes, actor = falsifier.propose(max(affordable(allowance, price), 1))
         batch = self.lab.simulate(self.simulator, "search", episodes, fidelity, keep > 0 and not cheap, actor)
-        if not (cheap and self._count_all):
+        if not (cheap and self._needs_no_escape):
             self._judge_new(batch)
         cost = self.lab.spent - before
         if cheap:
@@ -139,10 +141,11 @@ class InnerLoop:
         return self._sample(batch)
 
     def _counted(self, outcomes: Outcomes) -> Outcomes:
-        """As the falsifier should see them: with `count="all"`, every violation is a find."""
-        if not self._count_all:
+        """As the falsifier should see them: whatever `count` keeps is a find."""
+        if not self._needs_no_escape:
             return outcomes
-        return replace(outcomes, status=np.where(outcomes.violated, np.int8(Status.COUNTS), outcomes.status))
+        kept = np.isin(outcomes.status, COUNTED[self.lab.settings.count])
+        return replace(outcomes, status=np.where(kept, np.int8(Status.COUNTS), outcomes.status))
 
     def _judge_new(self, batch: Batch) -> None:
         """Try escapes for each kind of failure not yet found, until one of that kind counts."""
@@ -158,7 +161,7 @@ class InnerLoop:
             self.lab.judge(batch, rows, self.failures.free)
             for key in keys:
                 tried, waiting[key] = waiting[key][:tries], waiting[key][tries:]
-                counts = self._count_all or Status.COUNTS in batch.outcomes.status[tried]
+                counts = self._needs_no_escape or Status.COUNTS in batch.outcomes.status[tried]
                 wanted -= counts
                 if counts or not waiting[key]:
                     del waiting[key]

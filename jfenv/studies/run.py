@@ -9,17 +9,19 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from jfenv.core import Status
-from jfenv.core.preset import Preset
-from jfenv.core.rate import FailureRate
+from jfenv.core.rate import FailureRate, Rate
 from jfenv.core.settings import described
 from jfenv.errors import InputError
 from jfenv.falsifiers.base import Falsifier, make_falsifier
-from jfenv.formats.result import PRESET, Result, modes_of, shown
+from jfenv.formats.mode import Mode, Region, modes_of
+from jfenv.core.preset import Preset
+from jfenv.formats.result import PRESET, Rates, Result, shown
 from jfenv.lab import shares
 from jfenv.lab.lab import Lab
 from jfenv.lab.run_folder import RunFolder
 from jfenv.studies.failures import Failures
 from jfenv.studies.inner import REPEAT, UNCONFIRMED, InnerLoop
+from jfenv.studies.regions import draw_fresh, regions
 from jfenv.studies.resuming import code_of, require_the_same, versions
 from jfenv.tuning.results import Tuning
 
@@ -52,10 +54,12 @@ def conduct(lab: Lab, command: str, work: Callable[["Run"], None]) -> Result:
 
 class Run:
     def __init__(self, lab: Lab, command: Any, folder: RunFolder | None = None) -> None:
-        self.lab, self.settings, self.folder, self.failures = lab, lab.settings, folder, Failures(lab, folder)
+        self.lab, self.settings, self.folder = lab, lab.settings, folder
+        self.failures = Failures(lab, folder, described=command in ("run", "falsify"))
         self.loops = [InnerLoop(lab, simulator, self.failures, self.tick) for simulator in lab.simulators]
         self._command, self._code = command, code_of(lab.settings) if folder else None
         self._tuning: Tuning | None = None
+        self._regions: dict[tuple[str, str], Region | str] = {}
         self._warnings: list[str] = []
         self._notes: list[str] = []
         self._falsifiers: list[Falsifier] = []
@@ -69,6 +73,7 @@ class Run:
                 self.lab.require_a_result()
                 if not any(loop.batches or loop.uniform for loop in self.loops):
                     raise InputError(f"a budget of {self.lab.budget:g} leaves nothing to search with")
+                self._describe()
                 self.start("Simplifying and replaying counterexamples")
                 self.failures.complete(self.tick)
             return self._save("finished")
@@ -130,6 +135,31 @@ class Run:
                 self.warn(warning)
                 _log.warning("jfenv: warning: %s", warning)
 
+    def _describe(self) -> None:
+        """Find where each mode's failures lie, and whether the driver had a way out of them."""
+        if self._command == "tune" or not len(self.failures):
+            return
+        self.start("Describing the failures")
+        self.failures.explain()
+        failing = [loop for loop in self.loops if self.failures.keys[loop.simulator.name]]
+        limit = self.lab.spent + self.failures.describing + min(self.failures.free, 0)
+        for place, loop in enumerate(failing):
+            name = loop.simulator.name
+            draw_fresh(self.lab, loop, (limit - self.lab.spent) / (len(failing) - place))
+            found = regions(
+                self.lab, name, {failure.mode for failure in self.failures if failure.scenario == name}
+            )
+            self._regions |= {(name, mode): region for mode, region in found.items()}
+            self.tick()
+
+    def _mode(self, mode: Mode) -> Mode:
+        loop = next(loop for loop in self.loops if loop.simulator.name == mode.scenario)
+        rate = Rate.of(loop.uniform_modes[mode.mode], FailureRate.among(loop.uniform).total)
+        found = self._regions.get((mode.scenario, mode.mode))
+        return mode.model_copy(
+            update={"rate": rate, "region" if isinstance(found, Region) else "no_region": found}
+        )
+
     def _save(self, state: str) -> Result:
         result = self._result(state)
         if self.folder is not None:
@@ -171,12 +201,12 @@ class Run:
             simulations=lab.table.sizes.total(),
             seconds=round(time.monotonic() - self._began, 2),
             distinct_failures=len(failures),
-            modes=modes_of(failures),
+            modes=[self._mode(mode) for mode in modes_of(failures)],
             counterexamples=shown(self.failures.counterexamples),
             rejected={why: n for why, n in tallies.most_common() if why not in (REPEAT, UNCONFIRMED)},
             unjudged={why: tallies[why] for why in (REPEAT, UNCONFIRMED) if tallies[why]},
             undecided=undecided,
-            uniform=FailureRate.among(sum((loop.uniform for loop in loops), Counter())),
+            **Rates.among(sum((loop.uniform for loop in loops), Counter()), self.settings.count),
             not_reproduced=lost,
             error_count=lab.error_count,
             errors=lab.errors,
@@ -216,8 +246,6 @@ class Run:
         """Why finding no failure would be no pass."""
         for loop in self.loops:
             name, statuses = loop.simulator.name, self.lab.table.statuses(loop.simulator.name)
-            if self.settings.count == "all":
-                statuses[Status.COUNTS] += statuses.pop(Status.BAD_START, 0)
             rate = FailureRate.among(statuses)
             if 2 * rate.total < statuses.total():
                 reason, number = max(rate.unjudged.items(), key=lambda pair: pair[1])

@@ -8,9 +8,9 @@ import numpy as np
 from jfenv.core import Status, Verdict
 from jfenv.engines.engine import Engine
 from jfenv.engines.kernels.drivers import REACTION_TIME
-from jfenv.engines.kernels.records import BY_POLICY, NONE
-from jfenv.verdicts import kernel
-from jfenv.verdicts.kernel import CHANGES_LANE, ENTERS, FRONT, KEEPS_LANE, REAR
+from jfenv.engines.kernels.records import NONE, POLICY_DRIVER
+from jfenv.verdicts import hazards, kernel
+from jfenv.verdicts.kernel import CHANGES_LANE, DRIFTS, ENTERS, FRONT, KEEPS_LANE, REAR
 
 SPEED_BIN, TIME_BIN = 2.0, 1.0  # m/s and s: failures in different bins are distinct
 SIDES = ("front", "rear", "left", "right")
@@ -20,10 +20,7 @@ PARTIES = {
     kernel.PRIORITY: ("a car with priority", "the driver did not give way"),
     kernel.ONCOMING: ("an oncoming car", "a car came towards the driver"),
     kernel.CROSSING: ("a crossing car", "a car crossed the driver's path"),
-    kernel.CUT_IN: ("a car that cut in", "the other car moved into the driver's lane"),
-    kernel.STOPPED: ("a stopped car", "a car stood in the driver's way"),
-    kernel.BRAKING: ("a braking car", "the car ahead braked"),
-    kernel.SLOWER: ("a slower car", "the driver caught up with a slower car"),
+    kernel.AHEAD: ("a slower or stopped car", "the driver caught up with a slower or stopped car"),
     kernel.ALONGSIDE: ("a car alongside", "the other car moved into the driver"),
     kernel.FASTER: ("a car coming from behind", "the other car caught up with the driver"),
 }
@@ -40,26 +37,64 @@ CONTACTS = {
         "pulls out in front of {party}",
         "pulls out and is hit on the {side} by {party}",
     ),
+    DRIFTS: (
+        "drifts out of its lane and runs into {party}",
+        "drifts in front of {party}",
+        "drifts {side} into {party}",
+    ),
 }
-REAR_ENDED = (kernel.CUT_IN, kernel.STOPPED, kernel.BRAKING, kernel.SLOWER)
+# A car ahead, by whether it cut in and whether it braked.
+AHEAD = {
+    (True, False): ("a car that cut in", "the other car moved into the driver's lane"),
+    (True, True): ("a car that cut in and braked", "the other car moved into the driver's lane, and braked"),
+    (False, True): ("a braking car", "the car ahead braked"),
+}
+HIDDEN = (
+    "a slower or stopped car that another had hidden",
+    "the car ahead left the lane, with a slower one beyond it",
+)
+# What first showed of another's move, and of the driver's own.
+SIGNS = {
+    hazards.CONFLICT: "the two were 4 s or less from contact, if both kept their speeds",
+    hazards.MOVED_OVER: "the other car was moving over, and at least 0.375 m out of its own lane",
+    hazards.BRAKED: "the car ahead was braking at over 2 m/s²",
+    hazards.REVEALED: "the car in between was at least 0.375 m out of the lane",
+}
+DECISIONS = {
+    CHANGES_LANE: ("the driver changed lane", "the driver began to change lane"),
+    DRIFTS: ("the driver drifted out of its lane", "the driver began to drift"),
+    ENTERS: (
+        "the driver did not give way",
+        "the driver went on, when it could still have stopped in comfort",
+    ),
+}
+# A breach that is not about other cars, by the signal that broke the spec.
+ALONE = {"road_margin": "leaves the road", "lane_offset": "strays from its lane's centre"}
+ABOUT_OTHERS = {"clearance", "ttc", "headway", "rss_margin"}
 
 
 def examine(
-    engine: Engine, slots: np.ndarray, first_violation: np.ndarray
+    engine: Engine, slots: np.ndarray, first_violation: np.ndarray, culprits: np.ndarray
 ) -> tuple[list[Status], list[Verdict]]:
-    """Judge finished episodes that ended in contact, or that broke the spec at the given frames."""
+    """Judge finished episodes that ended in contact, or that broke the spec at the given frames.
+
+    `culprits` has, for each of the latter, the signals that broke it with their values then.
+    """
     setup, worlds = engine.setup, engine.worlds[slots]
     frames = np.where(worlds["other"] != NONE, worlds["frame"], first_violation)
     findings = np.zeros(len(slots), kernel.FINDING)
-    continuous = bool(setup.example["control"][0] == BY_POLICY)
+    steering = kernel.BY_NOTHING
+    if setup.driver == POLICY_DRIVER and setup.interface and setup.interface.steers:
+        steering = kernel.BY_WHEEL if setup.interface.continuous else kernel.BY_META_ACTION
     ticks = -(-frames // setup.tick_period)
     kernel.examine(
-        setup.table.lanes, setup.table.legs, engine.worlds, engine.history, slots, ticks, continuous, findings
+        setup.table.lanes, setup.table.legs, engine.worlds, engine.history, slots, ticks, steering, findings
     )
 
     statuses, verdicts = [], []
     period = setup.decision_period / setup.fidelity.hz
-    for found, world, frame in zip(_rows(findings), _rows(worlds), first_violation.tolist(), strict=True):
+    rows = zip(_rows(findings), _rows(worlds), first_violation.tolist(), culprits, strict=True)
+    for found, world, frame, signals in rows:
         contact = world["other"] != NONE
         if frame == 0 or (contact and world["contact_time"] == 0):
             statuses.append(Status.BAD_START)
@@ -68,7 +103,9 @@ def examine(
         else:
             statuses.append(_blame(found) if contact else Status.SUSPECT)
         verdicts.append(
-            _of_contact(found, world, period) if contact else _of_breach(found, frame / setup.fidelity.hz)
+            _of_contact(found, world, period)
+            if contact
+            else _of_breach(found, frame / setup.fidelity.hz, signals)
         )
     return statuses, verdicts
 
@@ -83,29 +120,37 @@ def _blame(found: dict[str, Any]) -> Status:
         return Status.AT_REST
     if found["side"] == REAR:
         # Once it is wholly in its new lane, whoever is behind must keep their distance.
-        barging = found["manoeuvre"] == ENTERS or (
-            found["manoeuvre"] == CHANGES_LANE and not found["in_lane"]
-        )
+        barging = found["manoeuvre"] == ENTERS or (found["manoeuvre"] != KEEPS_LANE and not found["in_lane"])
         return Status.SUSPECT if barging else Status.HIT_FROM_BEHIND
     return (
         Status.SUSPECT if found["side"] == FRONT or found["manoeuvre"] != KEEPS_LANE else Status.SIDE_SWIPED
     )
 
 
+def _party(found: dict[str, Any]) -> tuple[str, str]:
+    if found["party"] != kernel.AHEAD:
+        return PARTIES[found["party"]]
+    plain = (
+        HIDDEN
+        if found["sign"] == hazards.REVEALED and found["manoeuvre"] == KEEPS_LANE
+        else PARTIES[kernel.AHEAD]
+    )
+    return AHEAD.get((found["cut_in"], found["braked"]), plain)
+
+
 def _of_contact(found: dict[str, Any], world: dict[str, Any], period: float) -> Verdict:
-    manoeuvre, side = found["manoeuvre"], SIDES[found["side"]]
-    party, cause = PARTIES[found["party"]]
-    mode = CONTACTS[manoeuvre][min(found["side"], 2)]
-    if manoeuvre == KEEPS_LANE:
-        takeover = found["hazard"] + REACTION_TIME
-        mode = "rear-ends {party}" if found["party"] in REAR_ENDED else mode
+    manoeuvre, side, (party, cause) = found["manoeuvre"], SIDES[found["side"]], _party(found)
+    rear_end = manoeuvre == KEEPS_LANE and found["party"] == kernel.AHEAD
+    mode = "rear-ends {party}" if rear_end else CONTACTS[manoeuvre][min(found["side"], 2)]
+    if math.isnan(found["decision"]):
+        hazard, shown, takeover = SIGNS[found["sign"]], found["hazard"], found["hazard"] + REACTION_TIME
+        cause = "a car with priority changed speed as the driver pulled out" if manoeuvre == ENTERS else cause
     else:
         # The decision that began the move, or the last one before the driver was committed to entering.
-        decisions = found["decision"] / period
-        takeover = period * (
+        decisions, (cause, hazard) = found["decision"] / period, DECISIONS[manoeuvre]
+        shown = takeover = period * (
             math.floor(decisions + 1e-9) if manoeuvre == ENTERS else math.ceil(decisions - 1e-9)
         )
-        cause = "the driver changed lane" if manoeuvre == CHANGES_LANE else cause
     return Verdict(
         mode=mode.format(party=party, side=side),
         cell=(int(world["closing_speed"] / SPEED_BIN), int(world["contact_time"] / TIME_BIN)),
@@ -114,14 +159,19 @@ def _of_contact(found: dict[str, Any], world: dict[str, Any], period: float) -> 
         side=side,
         closing_speed=world["closing_speed"],
         cause=cause,
+        hazard=hazard,
+        hazard_time=round(shown, 6),
         takeover=round(takeover, 6),
     )
 
 
-def _of_breach(found: dict[str, Any], time: float) -> Verdict:
-    if found["other"] == NONE:
-        return Verdict(mode="breaks the spec with nobody near", cell=(0, int(time / TIME_BIN)), time=time)
-    doing = ("", " while changing lane", " while pulling out")[found["manoeuvre"]]
-    where = "behind" if found["party"] in REAR_ENDED else "near"
+def _of_breach(found: dict[str, Any], time: float, signals: dict[str, float]) -> Verdict:
+    if not signals.keys() & ABOUT_OTHERS or found["other"] == NONE:
+        own = [ALONE[name] for name in signals if name in ALONE]
+        mode = own[0] if own else f"breaks the spec on its {' and '.join(signals)}"
+        mode = "nears the road's edge" if signals.get("road_margin", 0) > 0 else mode
+        return Verdict(mode=mode, cell=(int(found["speed"] / SPEED_BIN), int(time / TIME_BIN)), time=time)
+    doing = ("", " while changing lane", " while pulling out", " while drifting")[found["manoeuvre"]]
+    where = "behind" if found["party"] == kernel.AHEAD else "near"
     cell = math.floor(found["relative_speed"] / SPEED_BIN), int(time / TIME_BIN)
-    return Verdict(mode=f"breaks the spec{doing} {where} {PARTIES[found['party']][0]}", cell=cell, time=time)
+    return Verdict(mode=f"breaks the spec{doing} {where} {_party(found)[0]}", cell=cell, time=time)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from jfenv.core import Episodes, Escape, Verdict
-from jfenv.drivers.driver import Driver, Wheel
+from jfenv.drivers.driver import Driver
 from jfenv.drivers.rollout import play
 from jfenv.engines.engine import Engine
 from jfenv.engines.kernels.guidance import CAREFUL_BRAKING
-from jfenv.engines.kernels.records import LANE_LEFT, LANE_RIGHT, NONE, SLOWER
+from jfenv.engines.kernels.records import NONE
 from jfenv.engines.setup import Setup
 
 CLEAR_FOR = 3.0  # s after the original contact
@@ -61,7 +61,7 @@ def plan(verdict: Verdict) -> Attempt:
     moves = [(0, FULL), (-1, HALF), (1, HALF), (0, 0.0)]
     if verdict.side != "front":  # its own move did it, and not making that move may be enough
         moves = [(0, 0.0), (0, FULL), (0, HALF)]
-    elif not verdict.mode.startswith(("drives", "changes", "pulls")):
+    elif not verdict.mode.startswith(("drives", "changes", "pulls", "drifts")):
         moves.pop()  # a car that is closing on another from behind cannot escape by doing nothing
     escapes = [
         Escape(takeover=verdict.takeover, lane_change=lane, braking=braking) for lane, braking in moves
@@ -72,7 +72,7 @@ def plan(verdict: Verdict) -> Attempt:
     return Attempt(verdict, escapes, np.inf)
 
 
-def search(
+def try_escapes(
     driver: Driver,
     make_engine: Callable[[int], Engine],
     episodes: Episodes,
@@ -112,42 +112,3 @@ def _learn(attempt: Attempt, escape: Escape, world: Any, driver: Any) -> None:
     gentler = replace(escape, braking=HALF if escape.braking == FULL else 0.0)
     if from_behind and escape.braking and gentler not in attempt.untried:
         attempt.untried.insert(0, gentler)
-
-
-def own_actions_escape(
-    driver: Driver, make_engine: Callable[[int], Engine], episode: Episodes, verdict: Verdict
-) -> bool:
-    """Whether the policy's own actions, from the same takeover, would have done. It plays three episodes."""
-    assert driver.interface and verdict.takeover is not None and verdict.time is not None
-    options, engine = driver.interface.config["action"], make_engine(3)
-    lateral, longitudinal = options.get("lateral", True), options.get("longitudinal", True)
-    episodes, until = episode[np.zeros(3, int)], verdict.time + CLEAR_FOR
-    if driver.interface.continuous:
-        most = -(options.get("acceleration_range") or (-5, 5))[0] if longitudinal else 0.0
-        moves = [
-            Escape(takeover=verdict.takeover, lane_change=lane * lateral, braking=most) for lane in (0, -1, 1)
-        ]
-        play(driver, engine, episodes, arm(engine.setup, moves, until))
-    else:
-        _play_meta_actions(Wheel(driver, engine), episodes, verdict.takeover, until, lateral, longitudinal)
-    return bool(((engine.worlds["other"] == NONE) & ~engine.worlds["left_road"]).any())
-
-
-def _play_meta_actions(
-    wheel: Wheel, episodes: Episodes, takeover: float, until: float, lateral: bool, longitudinal: bool
-) -> None:
-    """From the next decision on: slow down; or change lane to either side, and then slow down."""
-    engine, slots = wheel.engine, np.arange(3)
-    if lateral and longitudinal:
-        first, then = [SLOWER, LANE_LEFT, LANE_RIGHT], SLOWER
-    else:  # the three actions are left, idle and right, or else slower, idle and faster
-        first, then = [0, 1, 2], int(lateral)
-    wheel.begin(slots, episodes)
-    engine.worlds["last_frame"] = frame_at(engine.setup, until)
-    period = engine.setup.decision_period
-    wheel.drive(-(-int(frame_at(engine.setup, takeover)) // period) * period)
-    actions = np.array(first)
-    while not engine.worlds["done"].all():
-        engine.command(slots, actions)
-        engine.advance(period)
-        actions = np.full(3, then)

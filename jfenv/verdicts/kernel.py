@@ -1,67 +1,52 @@
-"""Reading an episode's history: who was involved, whose move it was, and when the hazard showed."""
+"""Reading an episode's history: who was involved, whose move it was."""
 
 import math
 
 import numpy as np
 
-from jfenv.engines.kernels.lanes import coordinates, in_kink
-from jfenv.engines.kernels.paths import DRIFT, PARALLEL, conflict_time, on_path
+from jfenv.engines.kernels.lanes import coordinates
+from jfenv.engines.kernels.paths import DRIFT, PARALLEL
 from jfenv.engines.kernels.records import ADVERSARY, HALF_WIDTH, NONE, OBSTACLE, Record
-from jfenv.jit import inner, kernel, routine
+from jfenv.jit import inner, kernel
 from jfenv.scenarios.manoeuvres import TICK
+from jfenv.verdicts.hazards import BRAKED, MOVED_OVER, danger_start, hazard, relative, sideways
 
 FRONT, REAR, LEFT, RIGHT = range(4)
-KEEPS_LANE, CHANGES_LANE, ENTERS = range(3)
-NOBODY, BLOCK, PRIORITY, ONCOMING, CROSSING, CUT_IN, STOPPED, BRAKING, SLOWER, ALONGSIDE, FASTER = range(11)
+KEEPS_LANE, CHANGES_LANE, ENTERS, DRIFTS = range(4)
+BY_NOTHING, BY_META_ACTION, BY_WHEEL = range(3)  # how a driver steers
+NOBODY, BLOCK, PRIORITY, ONCOMING, CROSSING, AHEAD, ALONGSIDE, FASTER = range(8)
 
 FINDING = np.dtype(
     [(name, float) for name in ("hazard", "decision", "speed", "relative_speed")]  # times in s, or NaN
-    + [(name, np.int64) for name in ("other", "side", "manoeuvre", "party")]
-    + [(name, bool) for name in ("adversary_gone", "in_lane")],
+    + [(name, np.int64) for name in ("other", "side", "manoeuvre", "party", "sign")]
+    + [(name, bool) for name in ("adversary_gone", "in_lane", "cut_in", "braked")],
     align=True,
 )
 
 AT_REST = 0.5  # m/s
-HARD_BRAKING = 2.0  # m/s²
+SURPRISE = 2.0  # m/s: a change of speed by a car with priority that the driver could not count on
 RECENT = 15  # ticks for which a lane change, or braking, is still the cause of what follows
-LULL = 5  # ticks without a hazard, after which an earlier one is another story
+LULL = 5  # ticks: a second
 NEARBY = 60.0  # m: without contact, the nearest vehicle within this is the other party
 
 
-@routine
-def _sideways(lanes: np.ndarray, history: np.ndarray, i: int, first: int, last: int) -> float:
-    """How far a vehicle moved to its right across the road between two ticks."""
-    moved = 0.0
-    for k in range(max(first, 0), last):
-        now, then = history[k, i], history[k + 1, i]
-        s, lateral = coordinates(lanes[now.target], now.x, now.y)
-        if now.present and then.present and not in_kink(lanes[now.target], s):
-            moved += coordinates(lanes[now.target], then.x, then.y)[1] - lateral
-    return moved
-
-
-@routine
-def _relative(lanes: np.ndarray, legs: np.ndarray, car: Record, other: Record) -> tuple:
-    """Where `other` is on a car's path: ahead, to the right, and the cosine of its heading to the road."""
-    return on_path(lanes, legs, car.target, car.leg, coordinates(lanes[car.target], car.x, car.y)[0], other)
-
-
 @inner
-def _swerve_start(lanes: np.ndarray, history: np.ndarray, end: int, continuous: bool) -> int:
-    """The tick in which the driver began its latest move across the road, if that was recent."""
-    if not continuous:
+def _swerve_start(lanes: np.ndarray, history: np.ndarray, end: int, steering: int) -> tuple[int, int]:
+    """The tick in which the driver began its latest move across the road, if recently, and its kind."""
+    if steering == BY_META_ACTION:
         for k in range(end - 1, max(end - RECENT, 0) - 1, -1):
             before, after = history[k, 0].target, history[k + 1, 0].target
             if (
                 lanes[before].count == lanes[after].count
                 and before - lanes[before].first != after - lanes[after].first
             ):
-                return k
+                return k, CHANGES_LANE
     # A driver that steers for itself, or that drifts, shows it only by moving.
-    direction, k = math.copysign(1.0, _sideways(lanes, history, 0, end - LULL, end)), max(end - LULL, 0)
-    while k > max(end - RECENT, 0) and direction * _sideways(lanes, history, 0, k - 1, k) > 0.1 * TICK:
+    direction, k = math.copysign(1.0, sideways(lanes, history, 0, end - LULL, end)), max(end - LULL, 0)
+    while k > max(end - RECENT, 0) and direction * sideways(lanes, history, 0, k - 1, k) > 0.1 * TICK:
         k -= 1
-    return max(k - 1, 0) if abs(_sideways(lanes, history, 0, k, end)) > HALF_WIDTH else NONE
+    start = max(k - 1, 0) if abs(sideways(lanes, history, 0, k, end)) > HALF_WIDTH else NONE
+    return start, CHANGES_LANE if steering == BY_WHEEL else DRIFTS
 
 
 @inner
@@ -71,11 +56,11 @@ def _moved_into(
     """Whether the other was out of the driver's way at `start`, and the driver closed most of the gap."""
     if not history[start, j].present:
         return False
-    _, lateral, aligned = _relative(lanes, legs, history[start, 0], history[start, j])
+    _, lateral, aligned = relative(lanes, legs, history[start, 0], history[start, j])
     own = coordinates(lanes[history[start, 0].target], history[start, 0].x, history[start, 0].y)[1]
     side = math.copysign(1.0, lateral - own)
-    closed = side * _sideways(lanes, history, 0, start, end)
-    theirs = -side * math.copysign(1.0, aligned) * _sideways(lanes, history, j, start, end)
+    closed = side * sideways(lanes, history, 0, start, end)
+    theirs = -side * math.copysign(1.0, aligned) * sideways(lanes, history, j, start, end)
     return max(abs(lateral - own), abs(lateral)) > 2 * HALF_WIDTH and closed > max(theirs, DRIFT)
 
 
@@ -88,8 +73,8 @@ def _failed_to_give_way(
     if not other.present:
         return False
     for ahead, lateral, aligned in (
-        _relative(lanes, legs, driver, other),
-        _relative(lanes, legs, other, driver),
+        relative(lanes, legs, driver, other),
+        relative(lanes, legs, other, driver),
     ):
         if ahead > 0 and abs(lateral) < 2 * HALF_WIDTH and aligned > PARALLEL:
             return False
@@ -112,33 +97,7 @@ def _entry_decision(history: np.ndarray, end: int) -> int:
 
 
 @inner
-def _is_hazard(lanes: np.ndarray, legs: np.ndarray, driver: Record, other: Record) -> bool:
-    ahead, lateral, aligned = _relative(lanes, legs, driver, other)
-    if ahead > -2 * other.half_length and abs(aligned) > PARALLEL:
-        if HALF_WIDTH < abs(lateral) <= lanes[driver.target].width - DRIFT:
-            return True
-        if abs(lateral) <= HALF_WIDTH and other.acceleration < -HARD_BRAKING:
-            return True
-    return conflict_time(lanes, legs, driver, driver.speed, other) < np.inf
-
-
-@inner
-def _hazard_start(lanes: np.ndarray, legs: np.ndarray, history: np.ndarray, j: int, end: int) -> int:
-    """When the hazard that led to contact first showed. One that passed, earlier, does not count."""
-    start = end
-    for k in range(end - 1, -1, -1):
-        if start - k > LULL:
-            break
-        if history[k, j].present and _is_hazard(lanes, legs, history[k, 0], history[k, j]):
-            start = k
-    return start
-
-
-@inner
-def _party(
-    lanes: np.ndarray, legs: np.ndarray, history: np.ndarray, j: int, end: int, finding: Record
-) -> int:
-    driver, other = history[end, 0], history[end, j]
+def _party(driver: Record, other: Record, finding: Record) -> int:
     aligned = driver.cos * other.cos + driver.sin * other.sin
     if other.role == OBSTACLE:
         return BLOCK
@@ -146,22 +105,7 @@ def _party(
         return PRIORITY
     if aligned < PARALLEL and other.speed >= AT_REST:
         return ONCOMING if aligned < -PARALLEL else CROSSING
-    if finding.side != FRONT:
-        return FASTER if finding.side == REAR else ALONGSIDE
-    for k in range(max(end - 2 * RECENT, 0), end if finding.manoeuvre == KEEPS_LANE else 0, 2):
-        if history[k, j].present:
-            lateral = _relative(lanes, legs, history[k, 0], history[k, j])[1]
-            if (
-                abs(lateral) > 2 * HALF_WIDTH
-                and math.copysign(1.0, -lateral) * _sideways(lanes, history, j, k, end) > 1.5
-            ):
-                return CUT_IN
-    if other.speed < AT_REST:
-        return STOPPED
-    for k in range(max(end - RECENT, 0), end + 1):
-        if history[k, j].acceleration < -HARD_BRAKING:
-            return BRAKING
-    return SLOWER
+    return AHEAD if finding.side == FRONT else FASTER if finding.side == REAR else ALONGSIDE
 
 
 @inner
@@ -182,7 +126,7 @@ def examine(
     histories: np.ndarray,
     slots: np.ndarray,
     ticks: np.ndarray,
-    continuous: bool,
+    steering: int,
     findings: np.ndarray,
 ) -> None:
     """Describe each slot's violation, which stands at the matching tick of its history."""
@@ -203,18 +147,28 @@ def examine(
         x, y = world.normal_x, world.normal_y
         ahead, beside = x * driver.cos + y * driver.sin, y * driver.cos - x * driver.sin
         if world.other == NONE:
-            ahead, beside, _ = _relative(lanes, legs, driver, other)
+            ahead, beside, _ = relative(lanes, legs, driver, other)
             ahead, beside = (0.0, beside) if abs(ahead) < 2 * driver.half_length else (ahead, 0.0)
         if abs(ahead) >= abs(beside):
             finding.side = FRONT if ahead > 0 else REAR
         else:
             finding.side = RIGHT if beside > 0 else LEFT
 
-        swerve = _swerve_start(lanes, history, end, continuous)
+        # Without contact there may be no danger to trace back, so the last few seconds are told.
+        contact, closing = world.other != NONE, max(world.closing_speed, finding.relative_speed)
+        start = danger_start(lanes, legs, history, j, end) if contact else max(end - RECENT, 0)
+        finding.sign, shown, finding.cut_in, finding.braked = hazard(
+            lanes, legs, history, j, start, end, closing
+        )
+        finding.hazard = shown * TICK
+        swerve, manoeuvre = _swerve_start(lanes, history, end, steering)
         if _failed_to_give_way(lanes, legs, history, j, end, 2 * LULL if finding.side == REAR else RECENT):
-            finding.manoeuvre, finding.decision = ENTERS, _entry_decision(history, end) * TICK
+            finding.manoeuvre, entry = ENTERS, _entry_decision(history, end)
+            if start <= entry + 1 or abs(other.speed - history[entry, j].speed) <= SURPRISE:
+                finding.decision = entry * TICK
         elif swerve != NONE and _moved_into(lanes, legs, history, j, swerve, end):
-            finding.manoeuvre, finding.decision = CHANGES_LANE, swerve * TICK
-        finding.party = _party(lanes, legs, history, j, end, finding)
-        if world.other != NONE:
-            finding.hazard = _hazard_start(lanes, legs, history, j, end) * TICK
+            # A lane change is not to blame for what the car ahead did only once it was made.
+            later = finding.side == FRONT and start > swerve + LULL and finding.sign in (MOVED_OVER, BRAKED)
+            if not later:
+                finding.manoeuvre, finding.decision, finding.cut_in = manoeuvre, swerve * TICK, False
+        finding.party = _party(driver, other, finding)

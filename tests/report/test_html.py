@@ -12,7 +12,8 @@ import jfenv
 from jfenv.core.rate import FailureRate, Rate
 from jfenv.core.reading import settings_from
 from jfenv.core.settings import described
-from jfenv.formats.result import Mode, Result, ScenarioResult
+from jfenv.formats.mode import Mode
+from jfenv.formats.result import Result, ScenarioResult
 from jfenv.report import words
 from jfenv.report.html import counterexample_html, result_html, write_report
 from jfenv.tuning.results import Tuning

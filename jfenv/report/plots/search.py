@@ -133,7 +133,12 @@ def _thinned(result: Result) -> Any:
             name: array[rows] for name, array in vars(batch).items() if isinstance(array, np.ndarray)
         }
         batches.append(
-            replace(batch, params={p: values[rows] for p, values in batch.params.items()}, **arrays)
+            replace(
+                batch,
+                params={p: values[rows] for p, values in batch.params.items()},
+                measured={p: values[rows] for p, values in batch.measured.items()},
+                **arrays,
+            )
         )
         before += len(batch.seeds)
     return EpisodeTable(batches).to_pandas()

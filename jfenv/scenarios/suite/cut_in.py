@@ -10,7 +10,9 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     lane = own_lane(lanes)
     return [
         Ego(lane=lane, s=START, speed=p["speed"]),
-        Adversary(lane=lane - 1, s=START + CAR_LENGTH + p["gap"], speed=p["speed"] - p["slower"]),
+        Adversary(
+            lane=lane - 1, s=START + CAR_LENGTH + p["gap"], speed=p["speed"] - p["slower"], moves=LANE_WIDTH
+        ),
         *bystanders(p, lanes),
     ]
 

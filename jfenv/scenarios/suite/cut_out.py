@@ -24,7 +24,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     slow = lead + CAR_LENGTH + p["reach"] * (p["speed"] - p["slow_speed"])
     return [
         Ego(lane=lane, s=START, speed=p["speed"]),
-        Adversary(lane=lane, s=lead, speed=p["speed"]),
+        Adversary(lane=lane, s=lead, speed=p["speed"], moves=-LANE_WIDTH),
         Cruiser(lane=lane, s=slow, speed=p["slow_speed"]),
         *bystanders(p, lanes),
     ]

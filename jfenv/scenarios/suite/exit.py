@@ -31,7 +31,13 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
 
     return [
         Ego(lane=lane, s=s, speed=p["speed"]),
-        Adversary(lane=lane - 1, s=s + CAR_LENGTH + p["gap"], speed=p["speed"] - p["slower"], top_speed=30),
+        Adversary(
+            lane=lane - 1,
+            s=s + CAR_LENGTH + p["gap"],
+            speed=p["speed"] - p["slower"],
+            top_speed=30,
+            moves=p["across"],
+        ),
         traffic(lane + 1, s + p["queue"]),
         traffic(lane + 2, s + p["queue"] + 20),
         traffic(max(lane - 2, 0), s - 10),

@@ -26,8 +26,8 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     places = [START - 22 * k - 10 for k in range(1, 5)] + [START + 140 + 30 * k for k in range(4)]
     return [
         Ego(lane=lane, s=START, speed=p["speed"]),
-        Adversary(lane=lane - 1, s=cutter, speed=p["speed"] - p["slower"]),
-        Adversary(lane=lane, s=lead, speed=p["speed"]),
+        Adversary(lane=lane - 1, s=cutter, speed=p["speed"] - p["slower"], moves=LANE_WIDTH),
+        Adversary(lane=lane, s=lead, speed=p["speed"], moves=0),
         *(
             Traffic(
                 lane=(lane + k + 1) % lanes,

@@ -28,6 +28,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             speed=p["crossing_speed"],
             destination="o3",
             top_speed=12,
+            moves=0,
         ),
         Adversary(
             road=("o2", "ir2"),
@@ -35,6 +36,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             speed=p["oncoming_speed"],
             destination="o0",
             top_speed=12,
+            moves=0,
         ),
         Traffic(road=("o3", "ir3"), s=APPROACH - p["traffic"], speed=8, destination="o1"),
     ]

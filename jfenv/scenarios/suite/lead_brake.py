@@ -11,7 +11,10 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     return [
         Ego(lane=lane, s=START, speed=p["speed"]),
         Adversary(
-            lane=lane, s=START + CAR_LENGTH + p["headway"] * p["speed"], speed=p["speed"] - p["slower"]
+            lane=lane,
+            s=START + CAR_LENGTH + p["headway"] * p["speed"],
+            speed=p["speed"] - p["slower"],
+            moves=0,
         ),
         *bystanders(p, lanes),
     ]

@@ -25,7 +25,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     s = JOIN - p["speed"] * (RUN_UP / p["ramp_speed"] + p["lead"])
     return [
         Ego(road=("a", "b"), lane=1, s=s, speed=p["speed"]),
-        Adversary(road=("k", "b"), s=80 - RUN_UP, speed=p["ramp_speed"], top_speed=32),
+        Adversary(road=("k", "b"), s=80 - RUN_UP, speed=p["ramp_speed"], top_speed=32, moves=-LANE_WIDTH),
         Traffic(road=("a", "b"), lane=0, s=s + p["neighbour"], speed=20),
         Obstacle(road=("b", "c"), lane=2, s=80),
     ]

@@ -16,6 +16,8 @@ from jfenv.scenarios import (
 )
 from jfenv.scenarios.suite.common import CUTTING_IN, cutting_in
 
+WIDTH = 5.0  # m, of the track's lanes
+
 
 def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     return [
@@ -26,13 +28,14 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             s=p["position"] + CAR_LENGTH + p["gap"],
             speed=p["speed"] - p["slower"],
             top_speed=12,
+            moves=-WIDTH,
         ),
         Traffic(road=("e", "f"), s=10, speed=7),
     ]
 
 
 def script(p: Params, t: np.ndarray) -> list[tuple]:
-    return [cutting_in(p, t, -5.0)]  # the track's lanes are 5 m wide
+    return [cutting_in(p, t, -WIDTH)]
 
 
 SCENARIO = Scenario(

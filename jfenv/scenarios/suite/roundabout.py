@@ -30,6 +30,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             speed=p["ring_speed"],
             destination="nxr",
             top_speed=14,
+            moves=0,
         ),
         Traffic(road=RING, lane=0, s=p["inner"], speed=10, destination="wxr", changes_lane=False),
         Traffic(road=("ser", "ses"), s=APPROACH - p["distance"] - 35, speed=p["speed"], destination="exr"),

@@ -25,9 +25,20 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
     return [
         Ego(road=("a", "b"), lane=1, s=START, speed=p["speed"]),
         Adversary(
-            road=("a", "b"), lane=1, s=START + CAR_LENGTH + p["gap"], speed=p["lead_speed"], top_speed=30
+            road=("a", "b"),
+            lane=1,
+            s=START + CAR_LENGTH + p["gap"],
+            speed=p["lead_speed"],
+            top_speed=30,
+            moves=0,
         ),
-        Adversary(road=("b", "a"), s=LENGTH - START - p["oncoming"], speed=p["oncoming_speed"], top_speed=30),
+        Adversary(
+            road=("b", "a"),
+            s=LENGTH - START - p["oncoming"],
+            speed=p["oncoming_speed"],
+            top_speed=30,
+            moves=0,
+        ),
         Traffic(road=("a", "b"), lane=1, s=START + 220, speed=20, changes_lane=False),
     ]
 

@@ -31,6 +31,7 @@ def cast(p: Params, lanes: int, draws: Draws) -> list[Member]:
             speed=p["speed"] - p["slower"],
             destination="d",
             top_speed=16,
+            moves=-LANE_WIDTH,
         ),
         Traffic(road=("b", "c"), s=45, speed=p["traffic_speed"], destination="d"),
         Traffic(road=("a", "b"), lane=1, s=s - 30, speed=p["speed"], target_speed=allowed, destination="d"),
