@@ -59,7 +59,6 @@ class Lab:
         settings: Settings,
         loaded: Sequence[Loaded],
         progress: Progress | None = None,
-        multiple: float = 1,
     ) -> None:
         self.settings, self.loaded, self.progress = settings, list(loaded), progress or (lambda *_: None)
         self.simulators = [each.simulator for each in loaded]
@@ -67,7 +66,7 @@ class Lab:
         self.quick = all(simulator.batched for simulator in self.simulators)
         scenarios = max(len(self.tasks), shares.FEWEST_SCENARIOS)
         usual = shares.QUICK_BUDGET * scenarios if self.quick else shares.SLOW_BUDGET
-        self.budget = multiple * (settings.budget or usual)
+        self.budget = settings.budget or usual
         self.costs: dict[str, float] = defaultdict(float)  # by purpose
         self.table = EpisodeTable()
         self.errors: list[EpisodeError] = []  # the first few
@@ -77,9 +76,9 @@ class Lab:
         self._journal: Journal | None = None
         self._parcel: Callable[..., Parcel] = cache(Parcel)
 
-    def but(self, loaded: Sequence[Loaded] | None = None, multiple: float = 1, **changes: Any) -> "Lab":
-        """A fresh Lab on the same workers, with other simulators, settings or a multiple of the budget."""
-        lab = Lab(self.settings.but(**changes), loaded or self.loaded, self.progress, multiple)
+    def but(self, loaded: Sequence[Loaded] | None = None, **changes: Any) -> "Lab":
+        """A fresh Lab on the same workers, with other simulators or settings."""
+        lab = Lab(self.settings.but(**changes), loaded or self.loaded, self.progress)
         lab._workers = self._workers
         return lab
 
@@ -150,6 +149,15 @@ class Lab:
             yield
         finally:
             self._held = before
+
+    @property
+    def elastic(self) -> bool:
+        """Whether the budget may grow: the user set none, and episodes are quick."""
+        return self.quick and self.settings.budget is None
+
+    def stretch(self, multiple: float) -> None:
+        """Add a multiple of an elastic budget, for a phase that needs many random episodes."""
+        self.budget *= 1 + multiple * self.elastic
 
     def charge(self, purpose: str, cost: float) -> None:
         if cost:

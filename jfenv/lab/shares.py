@@ -3,7 +3,8 @@
 # With no budget given
 QUICK_BUDGET, FEWEST_SCENARIOS = 1000.0, 3  # a scenario; a study of fewer still gets that many
 SLOW_BUDGET = 300.0
-TUNE_MULTIPLE = 10  # for `tune` where episodes are quick, since a recall needs many random failures
+# Where episodes are quick, these multiples are added for measurements that need many random failures.
+MORE_VALIDATING, MORE_DESCRIBING = 9, 1  # for `tune`'s recall; for the regions of a run's failures
 PATIENCE = 400.0  # without a new failure, at the least, before a search stops by itself
 
 # Every run
@@ -15,7 +16,11 @@ SCOUTING = 0.25  # what the search at the reference plans for, of the cheap sear
 
 # Once there are failures
 EXPLAINING, EXPLAINING_PRICE = 0.1, 4.0  # the search among a policy's own actions; what a failure takes
-DESCRIBING, LEAST_DESCRIBING, MOST_DESCRIBED = 0.15, 30.0, 6000  # regions; a scenario's limit, and episodes
+DESCRIBING, LEAST_DESCRIBING, MOST_DESCRIBED = (
+    0.15,
+    100.0,
+    10_000,
+)  # regions; a scenario's limit, and episodes
 
 # The joint loop. Each limit is what a scenario needs, however large the budget is.
 SCORING, MOST_SCORED = 0.2, 120  # the evaluation set, at the reference and at each fidelity tried

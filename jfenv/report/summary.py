@@ -75,7 +75,7 @@ def _search(result: Result) -> list[list[str]]:
         ["" if index else "Without search", line]
         for index, line in enumerate(lines + result.uniform.left_out)
     ]
-    for index, mode in enumerate(mode for mode in result.modes[:MOST_ROWS] if mode.region):
+    for index, mode in enumerate([mode for mode in result.modes if mode.region][:MOST_ROWS]):
         facts += [
             ["" if index else "Where", f"{mode.mode}, in {mode.scenario}:"],
             ["", f"  {mode.region and mode.region.sentence}"],

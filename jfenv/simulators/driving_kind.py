@@ -1,6 +1,7 @@
 """Driving scenarios in a study. The engines are imported only when one is loaded."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from jfenv.core.settings import Settings, described
 from jfenv.core.text import columns, counted
 from jfenv.engines.fidelity import Fidelity, Sensor
 from jfenv.errors import InputError, unknown
+from jfenv.formats.mode import Mode
 from jfenv.formats.placement import Placement
 from jfenv.formats.result import Result
 from jfenv.formats.task import DriverRecord, Loaded, Task
@@ -98,33 +100,22 @@ class Driving(Kind):
         return f"fails in {ways}{f', with crashes at up to {worst:.1f} m/s' * bool(worst)}"
 
     def table(self, result: Result) -> list[str]:
-        files = {
-            (case.scenario, case.mode): Path(case.file).name for case in reversed(result.counterexamples)
-        }
+        groups: dict[str, list[Mode]] = defaultdict(list)
+        for mode in result.modes:
+            groups[mode.mode].append(mode)
+        files = {case.mode: Path(case.file).name for case in reversed(result.counterexamples)}
         told = any(mode.could_avoid or mode.action_space for mode in result.modes)
-        rows = [
-            ["the driver...", "in", "worst m/s", "at random", "found", *["had a way out"] * told, "example"]
-        ]
-        for mode in result.modes[:MOST_ROWS]:
-            worst = "-" if mode.worst_speed is None else f"{mode.worst_speed:.1f}"
-            rate = f"{mode.rate.hits:,} of {mode.rate.total:,}" if mode.rate.total else "-"
-            examined = mode.could_avoid + mode.action_space
-            split = [f"{mode.could_avoid} of {examined}" if examined else "-"] * told
-            rows.append(
-                [
-                    mode.mode,
-                    mode.scenario,
-                    worst,
-                    rate,
-                    f"{mode.distinct_failures:,}",
-                    *split,
-                    files.get((mode.scenario, mode.mode), ""),
-                ]
+        rows = [["the driver...", "worst m/s", "at random", *["had a way out"] * told, "found", "example"]]
+        for words, modes in list(groups.items())[:MOST_ROWS]:
+            hits, avoidable, others, found = np.sum(
+                [(m.rate.hits, m.could_avoid, m.action_space, m.distinct_failures) for m in modes], axis=0
             )
-        more = [f"  and {len(result.modes) - MOST_ROWS} milder, in result.json"] * (
-            len(result.modes) > MOST_ROWS
-        )
-        return [*columns(rows, right=range(2, 5 + told)), *more] if result.modes else []
+            worst = "-" if modes[0].worst_speed is None else f"{modes[0].worst_speed:.1f}"
+            rate = f"{hits:,} of {result.uniform.total:,}" if modes[0].rate.total else "-"
+            split = f"{avoidable} of {avoidable + others}" if avoidable + others else "-"
+            rows.append([words, worst, rate, *[split] * told, f"{found:,}", files.get(words, "")])
+        more = [f"  and {counted(len(groups) - MOST_ROWS, 'milder way')}"] * (len(groups) > MOST_ROWS)
+        return [*columns(rows, right=range(1, 4 + told)), *more] if groups else []
 
 
 def _against(

@@ -54,12 +54,8 @@ class Failures:
         extra = min(shares.SIMPLIFYING * lab.budget / max(self._places, 1), shares.MOST_SIMPLIFYING)
         self._allowance = self._least + extra if self._least else 0.0
         describing = min(shares.DESCRIBING * lab.budget, shares.MOST_DESCRIBED * len(lab.tasks) / 4)
-        worthwhile = (
-            lab.quick
-            and lab.settings.failures is None
-            and describing >= shares.LEAST_DESCRIBING * len(lab.tasks)
-        )
-        self.describing = describing * (described and worthwhile)
+        worthwhile = lab.quick and lab.settings.failures is None and describing >= shares.LEAST_DESCRIBING
+        self.describing = describing * (described and worthwhile and not lab.elastic)
         self._explaining = shares.EXPLAINING * lab.budget * (described and lab.simulators[0].explains)
         self.keys: dict[str, set[Any]] = defaultdict(set)  # by scenario
         self.not_reproduced: dict[Any, Failure] = {}

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -19,27 +20,38 @@ from jfenv.lab.lab import Lab, affordable
 from jfenv.studies.inner import InnerLoop
 
 DEPTH = 3
-KEPT = 0.98  # of the failures, by each condition
+KEPT = 0.96  # of the failures, by each condition
 WORTHWHILE = 0.85  # the most of the other episodes that a condition may keep
-SLACK = 0.03  # of a quantity's spread, by which a threshold is moved outwards
-FEWEST = 10  # fresh failures, to check a region on
-HOLDS, LIFT = 0.9, 2.5  # a region must hold this share of them, and fail this many times as often as the rest
-FITTED = 3  # one fresh episode in this many goes to the fit
-AT_ONCE = 1000
+SLACK = 0.02  # of a quantity's spread, by which a threshold is moved outwards
+# A region is stated if the fresh episodes leave this much DOUBT, at most, that it HOLDS that share of the
+# mode's failures, and that it fails LIFT times as often as the scenario.
+DOUBT, HOLDS, LIFT = 0.05, 0.8, 2.0
+FEWEST = math.ceil(math.log(DOUBT, HOLDS))  # fresh failures that can show that
+ENOUGH = 15  # fresh failures to fit to. With fewer, the search's are added.
+FITTED = 2  # one fresh episode in this many goes to the fit
+AT_ONCE = 250
 
 
-def draw_fresh(lab: Lab, loop: InnerLoop, allowance: float) -> None:
-    """Random episodes at the search's fidelity, for their rows in the Lab's table."""
-    simulator, fidelity, rng = loop.simulator, loop.adaptive.fidelity, loop.rng("describing")
-    limit, price, left = lab.spent + allowance, simulator.cost(fidelity), shares.MOST_DESCRIBED
-    while (count := min(affordable((limit - lab.spent) / 2, price), AT_ONCE, left)) >= FEWEST:
-        batch, left = (
-            lab.simulate(simulator, "describing", uniform_episodes(simulator, count, rng), fidelity),
-            left - count,
-        )
+def draw_fresh(lab: Lab, loops: list[InnerLoop], allowance: float) -> None:
+    """Random episodes at the search's fidelity, for their rows in the Lab's table.
+
+    Scenarios take turns, and one drops out once it is plain that too few of its episodes will fail.
+    """
+    limit, counted = lab.spent + allowance, COUNTED[lab.settings.count]
+    turns = deque((loop, loop.rng("describing"), 0, 0) for loop in loops)
+    while turns:
+        loop, rng, drawn, failed = turns.popleft()
+        simulator, fidelity = loop.simulator, loop.adaptive.fidelity
+        if (count := min(affordable((limit - lab.spent) / 1.5, simulator.cost(fidelity)), AT_ONCE)) < FEWEST:
+            continue
+        batch = lab.simulate(simulator, "describing", uniform_episodes(simulator, count, rng), fidelity)
         suspects = np.flatnonzero(batch.outcomes.status == Status.SUSPECT)
-        if len(suspects) and lab.settings.count == "avoidable":
+        if len(suspects) and Status.SUSPECT not in counted:
             lab.judge(batch, suspects, limit - lab.spent)
+        drawn, failed = drawn + count, failed + np.isin(batch.outcomes.status, counted).sum()
+        most = min(drawn + (limit - lab.spent) / simulator.cost(fidelity), shares.MOST_DESCRIBED)
+        if drawn < most and (failed + 1) / drawn * most >= FEWEST:
+            turns.append((loop, rng, drawn, failed))
 
 
 def regions(lab: Lab, scenario: str, modes: Iterable[str]) -> dict[str, Region | str]:
@@ -61,15 +73,17 @@ def regions(lab: Lab, scenario: str, modes: Iterable[str]) -> dict[str, Region |
                 f"too few fresh episodes failed this way to check a region: {failures} of {len(labels):,}"
             )
             continue
-        failing = np.concatenate([searched[0][searched[1] == mode], fresh[0][fitted & (fresh[1] == mode)]])
-        bounds = _branch(failing, fresh[0][fitted & (fresh[1] != mode)])
+        failing = fresh[0][fitted & (fresh[1] == mode)]
+        if len(failing) < ENOUGH:
+            failing = np.concatenate([failing, searched[0][searched[1] == mode]])
+        bounds = _branch(failing, fresh[0][fitted & (fresh[1] == "")])
         inside = np.ones(len(labels), bool)
         for column, sign, threshold in bounds:
             inside &= sign * values[:, column] > sign * threshold
         held, failed = Rate.of((inside & (labels == mode)).sum(), failures), labels != ""
-        lift = min(held.hits / failures, failed[inside].sum() / failed.sum()) / max(inside.mean(), 1e-9)
-        if held.hits < HOLDS * failures or lift < LIFT:
-            found[mode] = "no simple region holds these failures and few other episodes"
+        least, least_of_any = _at_least(held), _at_least(Rate.of(failed[inside].sum(), failed.sum()))
+        if least < HOLDS or min(least, least_of_any) < LIFT * inside.mean():
+            found[mode] = "no simple region holds most of these failures and fails twice as often as the rest"
             continue
         conditions = [
             Bound(quantity=list(quantities)[c], above=sign > 0, threshold=t) for c, sign, t in bounds
@@ -82,6 +96,12 @@ def regions(lab: Lab, scenario: str, modes: Iterable[str]) -> dict[str, Region |
             overall=Rate.of(failed.sum(), len(failed)),
         )
     return found
+
+
+def _at_least(rate: Rate) -> float:
+    from scipy.special import betaincinv
+
+    return betaincinv(rate.hits, rate.total - rate.hits + 1, DOUBT) if rate.hits else 0.0
 
 
 def _rows(

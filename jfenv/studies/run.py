@@ -142,15 +142,15 @@ class Run:
         self.start("Describing the failures")
         self.failures.explain()
         failing = [loop for loop in self.loops if self.failures.keys[loop.simulator.name]]
-        limit = self.lab.spent + self.failures.describing + min(self.failures.free, 0)
-        for place, loop in enumerate(failing):
-            name = loop.simulator.name
-            draw_fresh(self.lab, loop, (limit - self.lab.spent) / (len(failing) - place))
+        before = self.lab.budget
+        self.lab.stretch(shares.MORE_DESCRIBING * (self.settings.failures is None))
+        allowance = self.failures.describing + self.lab.budget - before + min(self.failures.free, 0)
+        draw_fresh(self.lab, failing, allowance)
+        for name in (loop.simulator.name for loop in failing):
             found = regions(
                 self.lab, name, {failure.mode for failure in self.failures if failure.scenario == name}
             )
             self._regions |= {(name, mode): region for mode, region in found.items()}
-            self.tick()
 
     def _mode(self, mode: Mode) -> Mode:
         loop = next(loop for loop in self.loops if loop.simulator.name == mode.scenario)

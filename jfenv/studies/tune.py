@@ -1,6 +1,5 @@
 """`tune`: the outer loop (eq. 2) alone, on failures and near misses from a search at the reference."""
 
-from functools import partial
 from itertools import islice
 
 from jfenv.errors import InputError
@@ -18,9 +17,7 @@ ROUNDS = 20  # at most, unless the user says how many
 
 
 def tune(lab: Lab) -> Result:
-    multiple = shares.TUNE_MULTIPLE if lab.settings.budget is None and lab.quick else 1
-    own = lab.but(multiple=multiple, falsifier="search", fidelity=(), failures=None, counterexamples=0)
-    return conduct(own, "tune", partial(_tune, lab.budget))
+    return conduct(lab.but(falsifier="search", fidelity=(), failures=None, counterexamples=0), "tune", _tune)
 
 
 def tuner_for(run: Run) -> Tuner:
@@ -34,16 +31,15 @@ def warn_of_rounds(run: Run, tuner: Tuner) -> None:
         run.warn(f"tuning stopped after {done} of {wanted} rounds, for lack of budget")
 
 
-def _tune(basis: float, run: Run) -> None:
-    """Shares are of `basis`, and validation gets all the rest of the budget."""
-    settings, lab, each = run.settings, run.lab, basis / len(run.loops)
+def _tune(run: Run) -> None:
+    settings, lab, basis = run.settings, run.lab, run.lab.budget
     tuner, rounds = tuner_for(run), settings.rounds or ROUNDS
     expected = rounds if settings.rounds else rounds / 2  # it usually settles early, and below the cap
     size = max(int(shares.TUNING * basis / len(run.loops) / (expected * settings.max_cost)), 1)
     samples = measure_rate(run, basis, size // 4)
     run.start("Looking for episodes near failure")
     for loop in run.loops:
-        samples += probe(run, loop, max(shares.FINDING * each, 1), size - size // 4)
+        samples += probe(run, loop, max(shares.FINDING * basis / len(run.loops), 1), size - size // 4)
     for sample in samples:
         tuner.add(sample)
     lab.require_a_result()
@@ -55,6 +51,7 @@ def _tune(basis: float, run: Run) -> None:
     warn_of_rounds(run, tuner)
 
     run.start("Checking the fidelity on new episodes")
+    lab.stretch(shares.MORE_VALIDATING)
     unseen = (other for other in lab.simulators[0].relatives() if other.name not in lab.tasks)
     others = [InnerLoop(lab, other, Failures(lab), run.tick) for other in islice(unseen, 1)]
     validate(run, tuner, run.loops, (1 - shares.RELATIVE * len(others)) * lab.left)
