@@ -54,7 +54,7 @@ class Escape:
 
     def __str__(self) -> str:
         steer = ("change lane to the left", "hold the lane", "change lane to the right")[self.lane_change + 1]
-        brake = f" and brake at {self.braking:.1f} m/s²" if self.braking else ""
+        brake = f" and brake at up to {self.braking:.1f} m/s²" if self.braking else ""
         return f"from {self.takeover:.2f} s, {steer}{brake}"
 
 

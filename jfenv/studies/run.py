@@ -9,12 +9,12 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from jfenv.core import Status
+from jfenv.core.preset import Preset
 from jfenv.core.rate import FailureRate, Rate
 from jfenv.core.settings import described
 from jfenv.errors import InputError
 from jfenv.falsifiers.base import Falsifier, make_falsifier
 from jfenv.formats.mode import Mode, Region, modes_of
-from jfenv.core.preset import Preset
 from jfenv.formats.result import PRESET, Rates, Result, shown
 from jfenv.lab import shares
 from jfenv.lab.lab import Lab

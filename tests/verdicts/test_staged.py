@@ -120,7 +120,11 @@ def test_holding_20_m_s_into_a_slower_car_seen_long_before_counts(staged):
         staged(Ego(s=0, speed=20), Cruiser(s=65, speed=12)), playing(4, lanes_count=1)
     )
     status, verdict = judged(simulator.scenario, simulator.driver)
-    assert (status, verdict.mode, verdict.side) == (Status.COUNTS, "rear-ends a slower car", "front")
+    assert (status, verdict.mode, verdict.side) == (
+        Status.COUNTS,
+        "rear-ends a slower or stopped car",
+        "front",
+    )
     assert verdict.takeover == pytest.approx(7.5 - 4 + 0.75, abs=0.21)
 
     episode = simulator.actions.episodes({}, None, 0)
@@ -164,7 +168,10 @@ def test_a_violation_without_contact_counts_and_says_how_the_careful_driver_does
     scenario = staged(Ego(s=0, speed=20), Cruiser(s=65, speed=15))
     status, verdict = judged(scenario, playing(IDLE), spec="always(headway > 1)")
     assert (status, verdict.careful_satisfies) == (Status.COUNTS, True)
-    assert (verdict.mode, verdict.time) == ("breaks the spec behind a slower car", pytest.approx(8, abs=0.02))
+    assert (verdict.mode, verdict.time) == (
+        "breaks the spec behind a slower or stopped car",
+        pytest.approx(8, abs=0.02),
+    )
 
 
 def test_a_crash_never_reads_as_a_pass(staged):
@@ -174,3 +181,71 @@ def test_a_crash_never_reads_as_a_pass(staged):
 
 def test_a_spec_that_the_horizon_does_not_decide_is_undecided(staged):
     assert judged(staged(Ego(s=0, speed=20)), "idm", spec="always[0,60](speed < 50)")[0] == Status.UNDECIDED
+
+
+def test_the_escape_answers_the_cut_in_and_not_an_earlier_feint(staged):
+    def script(t):
+        return [(0.0, sidestep(t, 0, 0.6, 1) + sidestep(t, 4, 3.4, 2))]
+
+    scenario = staged(Ego(lane=1, s=50, speed=25), Adversary(s=125, speed=15), script=script)
+    _, verdict = judged(scenario, playing(IDLE))
+    assert verdict.mode == "rear-ends a car that cut in"
+    assert 4 <= verdict.hazard_time <= 4.6 and verdict.takeover == pytest.approx(verdict.hazard_time + 0.75)
+
+
+def test_a_car_that_has_just_braked_to_rest_is_a_braking_car(staged):
+    scenario = staged(
+        Ego(s=0, speed=20), Adversary(s=50, speed=19), script=lambda t: [(-7.6 * during(t, 2), 0.0)]
+    )
+    _, verdict = judged(scenario, playing(IDLE))
+    assert (verdict.mode, verdict.cause) == ("rear-ends a braking car", "the car ahead braked")
+    assert verdict.hazard_time == pytest.approx(2.2)
+
+
+def test_a_car_that_swerves_back_in_has_cut_in(staged):
+    def script(t):
+        return [(-2.5 * during(t, 1, 3), sidestep(t, 0, -3, 2) + sidestep(t, 4, 3, 2))]
+
+    scenario = staged(Ego(lane=1, s=0, speed=25), Adversary(lane=1, s=45, speed=25), script=script)
+    _, verdict = judged(scenario, playing(IDLE))
+    assert verdict.mode == "rear-ends a car that cut in" and verdict.hazard_time > 4
+
+
+def test_a_crawling_car_and_a_stopped_one_are_one_mode(staged):
+    modes = {
+        judged(staged(Ego(s=0, speed=20), Cruiser(s=120, speed=v)), playing(IDLE))[1].mode
+        for v in (0, 0.6, 5)
+    }
+    assert modes == {"rear-ends a slower or stopped car"}
+
+
+def test_a_hidden_car_is_a_hazard_only_once_the_one_before_it_moves_out(staged):
+    cast = Ego(lane=1, s=0, speed=25), Adversary(lane=1, s=25, speed=25), Cruiser(lane=1, s=130)
+    _, verdict = judged(staged(*cast, script=lambda t: [(0.0, sidestep(t, 2, -4, 3))]), playing(IDLE))
+    assert verdict.mode == "rear-ends a slower or stopped car that another had hidden"
+    assert 2.4 <= verdict.hazard_time <= 3
+
+
+def test_a_finished_lane_change_is_not_to_blame_for_later_braking(staged):
+    cast = Ego(s=0, speed=25), Adversary(lane=1, s=12, speed=25)
+    _, verdict = judged(staged(*cast, script=lambda t: [(-7.6 * during(t, 1.4), 0.0)]), playing(RIGHT, IDLE))
+    assert (verdict.cause, verdict.hazard_time) == ("the car ahead braked", pytest.approx(1.6))
+
+
+def test_leaving_the_road_is_called_that_whoever_is_near(staged):
+    driver = playing(np.array([0, -0.02]), action={"type": "ContinuousAction"}, policy_frequency=5)
+    scenario = staged(Ego(s=50, speed=25), Cruiser(lane=1, s=51, speed=25))
+    assert (
+        judged(scenario, driver, spec="always(clearance > 0 and road_margin > 0)")[1].mode
+        == "leaves the road"
+    )
+    assert judged(scenario, playing(4), spec="always(speed > 22)")[1].mode == "breaks the spec on its speed"
+
+
+@pytest.mark.parametrize("name", ["roundabout", "intersection", "u-turn", "racetrack"])
+def test_a_driver_that_cannot_steer_is_never_said_to(name):
+    simulator = DrivingSimulator(name, "aeb", free_adversary=True)
+    points = np.random.default_rng(0).random((1500, simulator.dimensions))
+    outcomes = simulator.simulate(simulator.decode(points, np.arange(1500)), "medium")
+    modes = {verdict.mode for verdict in outcomes.verdicts[outcomes.violated]}
+    assert modes and not any("steers" in mode or "changes lane" in mode for mode in modes)
