@@ -46,6 +46,11 @@ class Canvas:
             if size[0] > size[1]:  # a windscreen shows which way it faces
                 self._draw.polygon(self._pixels(outline(pose, size * (1, 0.75), (0.1, 0.24))), colours.GRID)
 
+    def mark(self, pose: np.ndarray, size: np.ndarray) -> None:
+        """Outline a vehicle on the inside, so that a near miss does not look like a contact."""
+        corners = outline(pose, size - 0.3)
+        self.line(corners[[0, 1, 2, 3, 0, 1]], colours.INK, 0.3)
+
     def ring(self, centre: np.ndarray, radius: float, colour: str) -> None:
         box = self._pixels(centre + np.array([[-radius], [radius]]))
         self._draw.ellipse(box, outline=colour, width=3 * _SMOOTH)
@@ -92,15 +97,15 @@ def frame(scene: Scene, time: float, verdict: Verdict | None, width: int) -> Ima
         _write(draw, (left + 8, top + _BAR / 2), titles[index], colours.INK, room=panel.width - 16)
         status, colour = _status(take, time)
         _write(draw, (left + 8, top + _BAR + 13), status, colour, size=14)
-    legend(draw, scene.legend, image.height - _BAR / 2)
+    legend(draw, scene.legend, image.height - _BAR / 2, scene.hit)
     _write(draw, (width - 8, image.height - _BAR / 2), f"{time:.1f} s", colours.INK, anchor="rm")
     return image
 
 
-def legend(draw: ImageDraw.ImageDraw, entries: dict[str, str], y: float) -> None:
+def legend(draw: ImageDraw.ImageDraw, entries: dict[str, str], y: float, marked: str | None = None) -> None:
     x = 8.0
-    for label, colour in entries.items():
-        draw.rectangle((x, y - 4, x + 19, y + 4), colour)
+    for label, colour in [*entries.items(), *([(marked, None)] if marked else [])]:
+        draw.rectangle((x, y - 4, x + 19, y + 4), colour, outline=colour or colours.INK)
         _write(draw, (x + 26, y), label, colours.FAINT_INK, size=14)
         x += 46 + _font(14).getlength(label)
 
@@ -112,6 +117,8 @@ def _panel(scene: Scene, take: Take, time: float, width: int) -> Image.Image:
     for vehicle in reversed(range(len(poses))):
         colour = colours.ESCAPE if vehicle == 0 and take.taken_over(time) else scene.colours[vehicle]
         canvas.vehicle(poses[vehicle], scene.sizes[vehicle], colour)
+    if scene.hit and np.isfinite(poses[scene.other]).all():
+        canvas.mark(poses[scene.other], scene.sizes[scene.other])
     if take.crashed(time):
         canvas.ring(poses[0, :2], 5, colours.FAILURE)
     return canvas.picture()
@@ -123,6 +130,8 @@ def _status(take: Take, time: float) -> tuple[str, str]:
         return f"{speed}, contact at {take.contact:.1f} s", colours.FAILURE
     if take.taken_over(time):
         return f"{speed}, took over at {take.takeover:.1f} s", colours.ESCAPE
+    if take.hazard is not None and time >= take.hazard:
+        return f"{speed}, hazard at {take.hazard:.1f} s", colours.INK
     return speed, colours.FAINT_INK
 
 

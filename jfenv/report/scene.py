@@ -35,6 +35,7 @@ class Take:
     camera: np.ndarray  # (frames, 2): the centre of the view
     takeover: float | None  # s, in an escape
     contact: float | None  # s, if it ends in one; the last frame is the first one after it
+    hazard: float | None  # s: when what led to the contact showed
 
     @property
     def route(self) -> np.ndarray:
@@ -48,7 +49,7 @@ class Take:
         return now + share * (values[int(before) + 1] - now) if share else now
 
     def crashed(self, time: float) -> bool:
-        return self.contact is not None and time >= self.time[-1]
+        return self.contact is not None and time >= self.contact
 
     def taken_over(self, time: float) -> bool:
         return self.takeover is not None and time >= self.takeover
@@ -64,6 +65,8 @@ class Scene:
     sizes: np.ndarray  # (vehicles, 2)
     colours: list[str]
     legend: dict[str, str]  # each kind of vehicle in sight, and its colour
+    other: int  # the vehicle that the camera keeps in view beside the driver
+    hit: str | None  # what that vehicle is called, if the failure is a contact with it
 
     @property
     def duration(self) -> float:
@@ -73,7 +76,7 @@ class Scene:
 def stage(trace: Recording, escape: Recording | None = None, verdict: Verdict | None = None) -> Scene:
     """Frame an episode so that the driver, and the other party whenever it is near, are in view."""
     recordings = [trace] if escape is None else [trace, escape]
-    shown = [r.time <= trace.time[-1] + AFTERMATH + 1e-6 for r in recordings]
+    shown = [r.time <= end_of(trace, escape) for r in recordings]
     other = other_party(trace, verdict)
     # (frames, 2, 2): the two that matter. The driver stands in for one that is off the road.
     pairs = [r.states[keep][:, [0, other], :2] for r, keep in zip(recordings, shown, strict=True)]
@@ -101,9 +104,25 @@ def stage(trace: Recording, escape: Recording | None = None, verdict: Verdict | 
         if contact is not None and recording is trace and verdict and verdict.closing_speed is not None:
             contact = verdict.time
         camera, speed = np.where(still, (low + high) / 2, follow), recording.states[keep][:, 0, 3]
-        takes.append(Take(recording.time[keep], poses, speed, camera, takeover, contact))
+        hazard = verdict.hazard_time if verdict else None
+        takes.append(Take(recording.time[keep], poses, speed, camera, takeover, contact, hazard))
     kinds = [kind_of(role) for role in trace.roles]
-    return Scene(road, view, takes, trace.sizes, [colour for _, colour in kinds], dict(kinds))
+    fills = [colour for _, colour in kinds]
+    return Scene(road, view, takes, trace.sizes, fills, dict(kinds), other, name_of_hit(trace, verdict))
+
+
+def end_of(trace: Recording, escape: Recording | None) -> float:
+    """The time of the last frame that is shown."""
+    times = trace.time if escape is None else np.append(trace.time, escape.time)
+    return float(times[times <= trace.time[-1] + AFTERMATH + 1e-6].max())
+
+
+def name_of_hit(trace: Recording, verdict: Verdict | None) -> str | None:
+    """What to call the other party of a contact."""
+    if verdict is None or verdict.other != (other := other_party(trace, verdict)):
+        return None
+    noun = "obstacle" if trace.roles[other] == "obstacle" else "car"
+    return f"the {noun} that is hit" if verdict.side == "front" else f"the other {noun} in the crash"
 
 
 def other_party(trace: Recording, verdict: Verdict | None) -> int:

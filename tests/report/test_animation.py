@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageColor, ImageSequence
 
 from jfenv.report import colours
-from jfenv.report.animation import write_gif
+from jfenv.report.animation import frame, write_gif
 from jfenv.report.scene import AFTERMATH, stage
 from tests.report.staged import CONTACT, counterexample
 
@@ -21,6 +23,16 @@ def test_the_gif_plays_the_failure_and_its_escape_in_real_time(tmp_path):
     assert shows(frames[0], colours.DRIVER) and shows(frames[0], colours.ADVERSARY)
     assert not shows(frames[0], colours.ESCAPE) and not shows(frames[0], colours.FAILURE)
     assert shows(frames[-1], colours.ESCAPE) and shows(frames[-1], colours.FAILURE)
+
+
+def test_the_gif_marks_the_car_that_is_hit():
+    case = counterexample()
+    scene = stage(case.trace, None, case.verdict)
+    marked, plain = (np.asarray(frame(s, 1, None, 800))[:-30] for s in (scene, replace(scene, hit=None)))
+    mark = np.argwhere((marked != plain).any(axis=-1))
+    adversary = np.argwhere((plain == ImageColor.getrgb(colours.ADVERSARY)).all(axis=-1))
+    assert mark.min(axis=0) == pytest.approx(adversary.min(axis=0), abs=2)
+    assert mark.max(axis=0) == pytest.approx(adversary.max(axis=0), abs=2)
 
 
 def test_the_camera_keeps_both_cars_in_view():
