@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,42 +12,32 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jfenv.core import label
 from jfenv.core.files import write_text
 from jfenv.core.text import counted, with_warnings
+from jfenv.drivers.driver import BUILT_IN
 from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.result import Result
-from jfenv.report import colours, facts, words
+from jfenv.report import colours, commands, facts, words
 from jfenv.report.plots import episodes, fidelity, search
 from jfenv.report.plots.panels import MARGINS, Panel, svg
 from jfenv.report.scene import Scene, Take, stage
 from jfenv.report.summary import headline, summarize
+from jfenv.report.ways import ways_of
 from jfenv.simulators.kind import kind_named
 
 MORE_ANIMATED = 9  # counterexamples of a mode, after its first; the rest are listed
 
 
-@dataclass(frozen=True)
-class _Mode:
-    """One way to fail, over all scenarios."""
-
-    mode: str
-    scenarios: dict[str, int] = field(default_factory=dict)  # its distinct failures in each
-    cases: list[Counterexample] = field(default_factory=list)
-
-    @property
-    def distinct_failures(self) -> int:
-        return sum(self.scenarios.values())
-
-
 def write_report(result: Result, path: str | Path) -> None:
     """Write a run's report as one file."""
-    tuning = result.tuning
+    tuning, searched = result.tuning, result.command != "tune"
+    progressed = result.failures or any(part.convergence for part in result.scenarios.values())
     page = _render(
         "report.html",
         result=result,
         tuning=tuning,
         kind=kind_named(result.kind),
-        modes=_modes(result),
-        parameter_panels=search.parameter_panels(result),
-        progress_panel=search.progress_panel(result),
+        ways=ways_of(result) if searched else [],
+        parameter_panels=search.parameter_panels(result) if searched else {},
+        progress_panel=search.progress_panel(result) if searched and progressed else None,
         front_panels=fidelity.front_panels(tuning) if tuning else [],
         knob_panels=fidelity.knob_panels(tuning) if tuning else [],
     )
@@ -65,22 +54,6 @@ def counterexample_html(case: Counterexample) -> str:
     return _render("frame.html", page=_render("counterexample.html", case=case), case=case)
 
 
-def _modes(result: Result) -> list[_Mode]:
-    """The commonest first, among those that a careful driver would not share."""
-    names = [found.mode for found in result.modes] + [case.mode for case in result.counterexamples]
-    modes = {name: _Mode(name) for name in names}
-    for found in result.modes:
-        modes[found.mode].scenarios[found.scenario] = found.distinct_failures
-    for case in result.counterexamples:
-        modes[case.mode].cases.append(case)
-        modes[case.mode].scenarios.setdefault(case.scenario, 1)  # a killed run saves more than it has counted
-
-    def rank(mode: _Mode) -> tuple[bool, int]:
-        return bool(mode.cases) and mode.cases[0].verdict.careful_satisfies is False, -mode.distinct_failures
-
-    return sorted(modes.values(), key=rank)
-
-
 def _render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
@@ -91,11 +64,13 @@ def _environment() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    script = loader.get_source(environment, "player.js")[0]
+    script = "\n".join(loader.get_source(environment, name)[0] for name in ("player.js", "page.js"))
     environment.globals.update(
         colours=colours,
         words=words,
+        commands=commands,
         facts=facts,
+        built_in=BUILT_IN,
         counted=counted,
         label=label,
         headline=headline,
@@ -107,7 +82,14 @@ def _environment() -> Environment:
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
     )
-    environment.filters.update(image=_image, path=_path, number=words.number, percent=words.percent)
+    environment.filters.update(
+        image=_image,
+        path=_path,
+        number=words.number,
+        percent=words.percent,
+        margin=words.margin,
+        speed=words.speed,
+    )
     return environment
 
 
@@ -131,6 +113,9 @@ def _motion(scene: Scene, take: Take) -> dict[str, Any]:
         "time": take.time.tolist(),
         "corner": np.nan_to_num(take.camera - scene.view / 2).round(2).tolist(),
         "speed": np.nan_to_num(take.speed).round(1)[:, None].tolist(),
+        "view": scene.view.round(2).tolist(),
+        "other": scene.other,
+        "hazard": take.hazard,
         "takeover": take.takeover,
         "contact": take.contact,
         "poses": {

@@ -1,18 +1,14 @@
 """The report's sentences."""
 
-import json
 import math
-import re
-import shlex
-from pathlib import Path
-from typing import Any
 
+from jfenv import stl
 from jfenv.core.rate import Rate
-from jfenv.core.settings import INCIDENTAL, OPTIONS
-from jfenv.formats.counterexample import Counterexample
+from jfenv.core.text import counted
+from jfenv.formats.mode import Mode
 from jfenv.formats.result import Result
-from jfenv.studies import takes
 
+FEW = 10  # a share of fewer cases than this is given as a count
 PURPOSES = {
     "checking": "checking the driver",
     "uniform": "random episodes",
@@ -33,17 +29,44 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 and abs(value) < 1e9 else f"{value:.4g}"
 
 
+def margin(robustness: float) -> str:
+    """A robustness. One whose two sides were equal has only a sign."""
+    return "0, with no margin" if abs(robustness) <= stl.TIE else number(robustness)
+
+
+def speed(value: float | None) -> str:
+    return "no contact" if value is None else f"{value:.1f}\N{NO-BREAK SPACE}m/s"
+
+
 def percent(share: float) -> str:
-    """With two digits of its distance from 0%, or one of its distance from 100%."""
+    """Of a share that is exact: two digits of its distance from 0%, or one of its distance from 100%."""
     room = min(share, 1 - share)
     decimals = max((share < 0.5) - math.floor(math.log10(100 * room) + 1e-3), 0) if room > 1e-9 else 0
     return f"{share:.{decimals}%}"
 
 
+def share(measured: Rate) -> str:
+    """A percentage with the digits that its interval supports, or a count if it rests on few cases."""
+    if measured.hits < FEW:
+        return count(measured)
+    return f"{measured.value:.{_decimals(measured)}%}"
+
+
+def interval(measured: Rate) -> str:
+    """Rounded outwards."""
+    decimals = _decimals(measured)
+    scale = 100 * 10**decimals
+    ends = math.floor(measured.low * scale) / scale, math.ceil(measured.high * scale) / scale
+    return " to ".join(f"{end:.{decimals * (0 < end < 1)}%}" for end in ends)
+
+
+def _decimals(measured: Rate) -> int:
+    """Of a percentage, such that the interval is at least three steps of its last digit wide."""
+    return max(-math.floor(math.log10(100 * (measured.high - measured.low) / 3)), 0)
+
+
 def rate(measured: Rate) -> str:
-    if measured.value is None:
-        return "not measured"
-    return f"{measured.hits:,} of {measured.total:,} ({percent(measured.low)} to {percent(measured.high)})"
+    return f"{count(measured)} ({interval(measured)})" if measured.total else "not measured"
 
 
 def count(measured: Rate) -> str:
@@ -59,37 +82,17 @@ def recall(result: Result) -> Rate:
     return Rate.pooled(own)
 
 
+def own_actions(mode: Mode) -> str:
+    """For a policy: whether the fault lies with it, or with the actions that it was given."""
+    avoided, beyond = mode.could_avoid, mode.action_space
+    if not avoided + beyond:
+        return ""
+    said = (
+        f"Of {counted(avoided + beyond, 'failure')} examined, its own actions could have avoided {avoided:,}."
+    )
+    rest = f" For {beyond:,}, no escape was found among them, so the fault may lie with its action space."
+    return said + rest * bool(beyond)
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:].removesuffix(".") + "."
-
-
-def replay_command(case: Counterexample) -> str:
-    """As typed in the run's folder."""
-    return shlex.join(case.replay_command(Path()))
-
-
-def study_file(result: Result) -> str | None:
-    """The run's settings as TOML, or None if one of them was an object in Python."""
-    settings = {
-        name: value
-        for name, value in result.settings.items()
-        if name in OPTIONS and name not in INCIDENTAL and takes(result.command, name)
-    }
-    if re.search(r'"<[^"]*>"', json.dumps(settings)):
-        return None
-    return "\n".join(
-        f"{name} = {_toml(value)}" for name, value in settings.items() if value not in (None, [], {})
-    )
-
-
-def _toml(value: Any) -> str:
-    """TOML has no null. Where one can occur, it means the same as leaving the key out."""
-    if isinstance(value, dict):
-        return (
-            "{"
-            + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items() if item is not None)
-            + "}"
-        )
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)

@@ -3,12 +3,15 @@
 import numpy as np
 
 from jfenv.core import Escape, Verdict
+from jfenv.core.rate import FailureRate
 from jfenv.formats.counterexample import Counterexample
+from jfenv.formats.mode import modes_of
 from jfenv.formats.recording import Recording, lanes_of
+from jfenv.formats.result import Result, ScenarioResult
 from jfenv.formats.task import DriverRecord, Task
 from jfenv.scenarios.stock import straight
 
-CONTACT, TAKEOVER, BRAKING = 4.0, 2.0, 6.0
+HAZARD, TAKEOVER, CONTACT, BRAKING = 1.25, 2.0, 4.0, 6.0
 
 
 def recording(end, takeover=np.inf):
@@ -49,6 +52,8 @@ def counterexample(text=None):
         side="front",
         closing_speed=10,
         cause=text or "the adversary cut in",
+        hazard=text or "the adversary began to move over",
+        hazard_time=HAZARD,
         escape=Escape(takeover=TAKEOVER, lane_change=0, braking=BRAKING),
     )
     params = {text or "gap": 40.0, "speed": 25.0, "slower": 10.0}
@@ -57,7 +62,10 @@ def counterexample(text=None):
         parameters=dict.fromkeys(params, (0, 50)),
         units=dict.fromkeys(params, text or "m"),
         reference={"hz": 100, "model": "dynamic", "noise": 1.0, "radius": None},
-        driver=DriverRecord(name=text or "idm", digest="0" * 16, source=text and f"{text}.py:act"),
+        driver=DriverRecord(
+            name=text or "idm", digest="0" * 16 if text else "idm", source=f"{text}.py:act" if text else "idm"
+        ),
+        source=text or "cut-in",
     )
     return Counterexample(
         scenario=text or "cut-in",
@@ -71,3 +79,27 @@ def counterexample(text=None):
         trace=recording(CONTACT),
         escape_trace=recording(10, TAKEOVER),
     )
+
+
+def result_of(case, **changes):
+    """A run that found one counterexample, unless `changes` say otherwise."""
+    fields = {
+        "command": "falsify",
+        "fidelity": case.task.reference | {"hz": 10},
+        "fidelity_cost": 0.12,
+        "budget": 100,
+        "cost": 90,
+        "simulations": 600,
+        "distinct_failures": 1,
+        "modes": modes_of(changes.get("failures", [case])),
+        "counterexamples": [case],
+        "failures": [case],
+        "rejected": {"no escape found": 17},
+        "uniform": FailureRate.of(1, 150),
+        "uniform_all": FailureRate.of(20, 150),
+        "uniform_own": FailureRate.of(7, 150),
+        "uniform_avoidable": FailureRate.of(1, 150),
+        "driver": case.task.driver,
+        "scenarios": {case.scenario: ScenarioResult(task=case.task, distinct_failures=1)},
+    }
+    return Result(**fields | changes)

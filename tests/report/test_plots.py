@@ -4,8 +4,12 @@ import pytest
 from PIL import Image
 
 import jfenv
+from jfenv import stl
+from jfenv.core import Verdict
 from jfenv.report import plots
-from tests.report.staged import counterexample
+from jfenv.report.measures import gap_to
+from jfenv.simulators.finish import recorded
+from tests.report.staged import BRAKING, HAZARD, counterexample
 
 
 def titled(figure, title):
@@ -16,17 +20,61 @@ def line(axes, label):
     return next(line for line in axes.lines if line.get_label() == label).get_xydata()
 
 
-def test_a_counterexample_shows_its_gap_speeds_and_actions():
+def test_a_counterexample_shows_the_gap_to_the_car_that_is_hit():
     case = counterexample()
+    case.trace.signals["clearance"][:-1] = 2  # as if a third car kept alongside
     figure = plots.plot_counterexample(case)
-    gap = titled(figure, "Gap to the nearest vehicle")
-    assert line(gap, "driver")[0].tolist() == [0, 40] and line(gap, "escape")[:, 1].min() > 10
-    assert set(line(titled(figure, "Speed"), "adversary")[:, 1]) == {15}
-    acceleration, sideways = (
-        stairs.get_data().values for stairs in titled(figure, "The adversary's actions").patches
-    )
-    assert not acceleration.any() and sideways.max() == pytest.approx(2)
+    gap = titled(figure, "Gap to the car that is hit")
+    assert line(gap, "driver")[[0, 35, 40], 1] == pytest.approx([np.hypot(40, 2), 5, 0])
+    assert line(gap, "escape")[:, 1].min() > 10
+    assert set(line(titled(figure, "Speed"), "other car")[:, 1]) == {15}
+    assert [line(axes, "hazard")[0, 0] for axes in figure.axes] == [HAZARD] * 3
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_accelerations_are_those_achieved():
+    case = counterexample().model_copy(update={"actions": [[-1, 0]] * 50})
+    axes = titled(plots.plot_counterexample(case), "Acceleration achieved")
+    assert not line(axes, "other car")[:, 1].any() and not line(axes, "driver")[:, 1].any()
+    assert line(axes, "escape")[:, 1].min() == pytest.approx(-BRAKING)
+
+
+def test_a_violation_without_contact_shows_the_nearest_vehicle_and_the_specs_signals():
+    case = counterexample()
+    task = case.task.model_copy(update={"spec": "always(ttc > 1)"})
+    case.trace.signals.update(clearance=np.full(41, 2.0), ttc=4 - case.trace.time)
+    verdict = Verdict(mode="breaks the spec", cell=(), time=3)
+    figure = plots.plot_counterexample(
+        case.model_copy(update={"task": task, "verdict": verdict, "escape_trace": None})
+    )
+    assert set(line(titled(figure, "Gap to the nearest vehicle"), "driver")[:, 1]) == {2}
+    assert line(titled(figure, "ttc, in the spec"), "driver")[30].tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("name", ["cut-in", "roundabout"])
+def test_the_least_gap_to_any_car_is_the_engines_clearance(name):
+    middle = {key: [(p.low + p.high) / 2] for key, p in jfenv.get_scenario(name).parameters.items()}
+    trace = recorded(jfenv.simulate(name, middle, driver="careful"), stl.parse("always(clearance > 0)"))
+    gaps = np.nanmin([gap_to(trace, other) for other in range(1, len(trace.roles))], axis=0)
+    assert np.minimum(gaps, 100) == pytest.approx(trace.signals["clearance"], abs=0.011)
+
+
+def test_episodes_are_placed_by_what_was_measured_in_them():
+    result = jfenv.falsify("lead-brake", driver="aeb", budget=150, counterexamples=0, jobs=1)
+    task = result.scenarios["lead-brake"].task
+    names = {f"{words} ({unit})" if unit else words: name for name, (words, unit) in task.quantities.items()}
+    scatter, strips = plots.plot_parameters(result).axes
+    x, y = (names[label.replace("\n", " ")] for label in (scatter.get_xlabel(), scatter.get_ylabel()))
+    values = [failure.params | failure.measured for failure in result.failures]
+    assert values and line(scatter, "confirmed failure").tolist() == [[v[x], v[y]] for v in values]
+    shown = {names[text.get_text()] for text in strips.texts[::3]}
+    assert "peak_braking" in shown and task.parameters.keys() - task.quantities.keys()
+
+
+def test_what_a_run_counts_is_plotted_as_a_failure():
+    result = jfenv.falsify("cut-in", driver="aeb", count="all", budget=60, counterexamples=0, jobs=1)
+    assert (result.episodes.status == "side-swiped").any()
+    assert "does not count" not in plots.plot_parameters(result).axes[0].get_legend_handles_labels()[1]
 
 
 def test_trajectories_are_overlaid():

@@ -1,6 +1,6 @@
 """Plots of single episodes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,101 +14,102 @@ from jfenv.errors import InputError
 from jfenv.formats.counterexample import Counterexample
 from jfenv.formats.recording import Recording
 from jfenv.report import colours
+from jfenv.report.measures import acceleration_of, gap_to
 from jfenv.report.plots.panels import Panel, Plot, above, figure, legend_above, series, with_unit
-from jfenv.report.scene import AFTERMATH, ends_in_contact, other_party, road_within
-from jfenv.scenarios.manoeuvres import MAX_ACCELERATION, MAX_BRAKING, MAX_SIDEWAYS_SPEED, TICK
+from jfenv.report.scene import end_of, ends_in_contact, name_of_hit, other_party, road_within
 
-_TITLES = {
-    "clearance": "Gap to the nearest vehicle",
-    "speed": "Speed",
-    "acceleration": "The driver's acceleration",
-}
+_TITLES = {"clearance": "Gap to the nearest vehicle", "speed": "Speed"}
+# A line through a recording: its times and values.
+Curve = Callable[[Recording], tuple[np.ndarray, np.ndarray]]
 
 
 def plot_counterexample(case: Counterexample) -> Plot:
-    """The gap, the speeds, the driver's and the adversary's actions, and the spec's signals, against time."""
+    """The gap, the speeds, the accelerations and the spec's signals, against time."""
     if case.trace is None:
         raise InputError("a black box's counterexample has no trace to plot: call the box with its params")
-    return figure(counterexample_panels(case), columns=2, size=(5, 2.7))
+    return figure(counterexample_panels(case), size=(4.4, 2.9))
 
 
 def counterexample_panels(case: Counterexample) -> list[Panel]:
     """They share one time axis, from 0 to the end of the animation."""
     assert case.trace is not None
-    names = [
-        name
-        for name in dict.fromkeys([*_TITLES, *sorted(stl.parse(case.task.spec).signals)])
-        if name in case.trace.signals
-    ]
-    panels = [
-        Panel(_TITLES.get(name, f"{name}, in the spec"), partial(_signal, case, name), above(1))
-        for name in names
-    ]
-    if case.actions is not None:
-        panels.insert(3, Panel("The adversary's actions", partial(_actions, case), above(1)))
-    return panels
+    hit = name_of_hit(case.trace, case.verdict)
+    named = sorted(stl.parse(case.task.spec).signals & case.trace.signals.keys() - _TITLES.keys())
+    drawn = {
+        f"Gap to {hit}" if hit else _TITLES["clearance"]: partial(_gap, case),
+        "Speed": partial(_speeds, case),
+        "Acceleration achieved": partial(_accelerations, case),
+        **{f"{name}, in the spec": partial(_signal, case, name) for name in named},
+    }
+    return [Panel(title, draw, above(1)) for title, draw in drawn.items()]
 
 
-def _signal(case: Counterexample, name: str, axes: Axes) -> None:
-    trace, escape = case.trace, case.escape_trace
-    assert trace is not None
-    axes.plot(trace.time, trace.signals[name], color=colours.DRIVER, label="driver", zorder=3)
-    if escape is not None and name in escape.signals:
-        takeover = case.verdict.escape.takeover if case.verdict.escape else 0
-        shown = (escape.time >= takeover - 0.1) & (escape.time <= _end(case) + 1e-6)
-        axes.plot(escape.time[shown], escape.signals[name][shown], "--", color=colours.ESCAPE, label="escape")
-    if name == "speed" and (other := other_party(trace, case.verdict)):
-        label, colour = colours.kind_of(trace.roles[other])
-        axes.plot(trace.time, trace.states[:, other, 3], color=colour, label=label)
-    if name == "speed":
-        axes.set_ylim(bottom=0)
-    elif name == "clearance":  # an escape can leave everything far behind
-        axes.set_ylim(0, max(1.2 * trace.signals[name].max(), 5))
-    elif name in ("ttc", "headway"):  # their cap of 100 s would flatten the part that matters
-        axes.set_ylim(0, max(2 * trace.signals[name].min(), 10))
-    unit = SIGNALS[name][0] if name in SIGNALS else ""
-    axes.set_ylabel(with_unit(name, unit))
+def _gap(case: Counterexample, axes: Axes) -> None:
+    assert case.trace is not None
+    hit, other = name_of_hit(case.trace, case.verdict), other_party(case.trace, case.verdict)
+    gaps = _drivers(case, lambda r: (r.time, gap_to(r, other) if hit else r.signals["clearance"]), axes)
+    # An escape can leave everything far behind.
+    axes.set(ylabel="gap (m)", ylim=(0, np.nanmax([*1.2 * gaps, 5])))
     _time_axis(case, axes)
 
 
-def _actions(case: Counterexample, axes: Axes) -> None:
+def _speeds(case: Counterexample, axes: Axes) -> None:
+    _both_cars(case, lambda vehicle, r: (r.time, r.states[:, vehicle, 3]), axes)
+    axes.set(ylabel="speed (m/s)", ylim=(min(axes.dataLim.ymin, 0), 1.05 * max(axes.dataLim.ymax, 1)))
+    _time_axis(case, axes)
+
+
+def _accelerations(case: Counterexample, axes: Axes) -> None:
+    def stairs(vehicle: int, trace: Recording) -> tuple[np.ndarray, np.ndarray]:
+        return trace.time.repeat(2)[1:-1], acceleration_of(trace, vehicle).repeat(2)
+
+    _both_cars(case, stairs, axes)
+    axes.update_datalim([(0, -1), (0, 1)])  # or rounding would fill the plot of a steady car
+    axes.set_ylabel("acceleration (m/s²)")
+    _time_axis(case, axes)
+
+
+def _signal(case: Counterexample, name: str, axes: Axes) -> None:
+    values = _drivers(case, lambda r: (r.time, r.signals.get(name, r.time * np.nan)), axes)
+    if name in ("ttc", "headway"):  # their cap of 100 s would flatten the part that matters
+        axes.set_ylim(0, max(2 * values.min(), 10))
+    axes.set_ylabel(with_unit(name, SIGNALS[name][0] if name in SIGNALS else ""))
+    _time_axis(case, axes)
+
+
+def _drivers(case: Counterexample, curve: Curve, axes: Axes) -> np.ndarray:
+    """Draw the driver and, from the takeover on, its escape. Returns the driver's values."""
     assert case.trace is not None
-    actions = np.array(case.actions)[: max(int(np.ceil(case.trace.time[-1] / TICK - 1e-9)), 1)]
-    # Of several adversaries, the one that matters most. They follow the driver in the order of vehicles.
-    which = other_party(case.trace, case.verdict) - 1
-    which = which if 0 <= which < actions.shape[1] // 2 else 0
-    pedal, sideways = actions[:, 2 * which : 2 * which + 2].T
-    edges = np.minimum(np.arange(len(actions) + 1) * TICK, case.trace.time[-1])
-    acceleration = pedal * np.where(pedal < 0, MAX_BRAKING, MAX_ACCELERATION)
-    style: dict[str, Any] = {"baseline": None, "linewidth": 1.6}
-    axes.stairs(acceleration, edges, color=colours.ADVERSARY, label="acceleration", **style)
-    axes.stairs(
-        sideways * MAX_SIDEWAYS_SPEED,
-        edges,
-        color=colours.OBSTACLE,
-        ls=":",
-        label="speed to its right",
-        **style,
-    )
-    axes.set(ylabel="m/s² or m/s", ylim=(-MAX_BRAKING - 0.5, MAX_ACCELERATION + 0.5))
-    _time_axis(case, axes, labelled=False)
+    time, values = curve(case.trace)
+    axes.plot(time, values, color=colours.DRIVER, label="driver", zorder=3)
+    if case.escape_trace is not None:
+        time, escaping = curve(case.escape_trace)
+        takeover = case.verdict.escape.takeover if case.verdict.escape else 0
+        shown = (time >= takeover - 0.1) & (time <= end_of(case.trace, case.escape_trace))
+        axes.plot(time[shown], escaping[shown], "--", color=colours.ESCAPE, label="escape")
+    return values
 
 
-def _end(case: Counterexample) -> float:
+def _both_cars(case: Counterexample, curve: Callable[[int, Recording], Any], axes: Axes) -> None:
     assert case.trace is not None
-    end = case.trace.time[-1]
-    return end if case.escape_trace is None else max(end, min(case.escape_trace.time[-1], end + AFTERMATH))
+    _drivers(case, partial(curve, 0), axes)
+    if other := other_party(case.trace, case.verdict):
+        role = case.trace.roles[other]
+        label = "obstacle" if role == "obstacle" else "other car"
+        axes.plot(*curve(other, case.trace), color=colours.kind_of(role)[1], label=label)
 
 
-def _time_axis(case: Counterexample, axes: Axes, labelled: bool = True) -> None:
+def _time_axis(case: Counterexample, axes: Axes) -> None:
     assert case.trace is not None
-    if case.verdict.time is not None:
-        label = "contact" if ends_in_contact(case.trace) else "violation"
-        axes.axvline(
-            case.verdict.time, color=colours.FAILURE, lw=1, label=label if labelled else None, clip_on=False
-        )
-    axes.set(xlabel="time (s)", xlim=(0, max(_end(case), 0.1)))
-    legend_above(axes, 4)
+    verdict, ending = case.verdict, "contact" if ends_in_contact(case.trace) else "violation"
+    if verdict.hazard_time is not None:
+        axes.axvline(verdict.hazard_time, color=colours.INK, ls=":", lw=1.2, label="hazard", clip_on=False)
+    if verdict.time is not None:
+        axes.axvline(verdict.time, color=colours.FAILURE, lw=1, label=ending, clip_on=False)
+    axes.set(xlabel="time (s)", xlim=(0, max(end_of(case.trace, case.escape_trace), 0.1)))
+    legend_above(axes, 5)
+    if (legend := axes.get_legend()) and len(legend.texts) > 4:  # it needs the room over the y axis's labels
+        legend.set_bbox_to_anchor((-0.17, 1))
 
 
 def plot_trajectories(traces: Mapping[str, Any], episode: int = 0) -> Plot:

@@ -1,17 +1,19 @@
 """Plots of a run's search."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
+from jfenv.core.verdict import COUNTED, Status
 from jfenv.errors import unknown
-from jfenv.formats.episode_table import PARAMETER, EpisodeTable
+from jfenv.formats.episode_table import MEASURED, PARAMETER, STATUS_NAMES, EpisodeTable
 from jfenv.formats.result import Result
 from jfenv.formats.task import Task
 from jfenv.report import colours
@@ -25,23 +27,31 @@ from jfenv.report.plots.panels import (
     nothing,
     series,
     shorten,
-    with_unit,
     wrapped,
 )
 
 _MOST_EPISODES = 100_000  # read from a run; a table of millions would take more memory than the search did
 _MOST_POINTS = 1200  # of each kind
-_MOST_STRIPS, _BINS = 12, 8
-_FAILED, _PASSED = ("counts", "suspect"), ("satisfied", "undecided")
+_MOST_STRIPS, _BINS = 8, 8
+_PASSED = "satisfied", "undecided"
 CONFIRMED = "confirmed failure"
 _KINDS: dict[str, dict[str, Any]] = {
     "passed": {"color": colours.PASSED, "ms": 2.5},
-    "does not count": {"color": colours.REJECTED, "ms": 2.5, "alpha": 0.6},
-    "repeat or unconfirmed": {"color": colours.FAILURE, "ms": 2.5, "alpha": 0.25},
+    "does not count": {"color": colours.REJECTED, "ms": 2.5, "alpha": 0.8},
+    "repeat or unconfirmed": {"color": colours.FAILURE, "ms": 2.5, "alpha": 0.35},
     CONFIRMED: {"color": colours.FAILURE, "ms": 4, "marker": "D", "mec": "white", "mew": 0.5},
 }
-Counts = tuple[np.ndarray, np.ndarray]  # failures and episodes, in each bin of a parameter
-Points = Mapping[str, Mapping[str, np.ndarray]]  # by kind of episode, each parameter and the robustness
+Counts = tuple[np.ndarray, np.ndarray]  # failures and episodes, in each bin of a quantity
+Points = Mapping[str, Mapping[str, np.ndarray]]  # by kind of episode, each quantity and the robustness
+
+
+class Quantity(NamedTuple):
+    """Something that is true of a scenario's episodes."""
+
+    name: str
+    label: str
+    span: tuple[float, float]
+    values: np.ndarray  # NaN where it could not be measured
 
 
 def plot_result(result: Result) -> Plot:
@@ -94,31 +104,44 @@ def rejected_panel(result: Result) -> Panel:
 
 
 def parameter_panels(result: Result) -> dict[str, list[Panel]]:
-    """For each scenario in which a parameter varies: the two most telling ones, and then each alone."""
+    """For each scenario in which something varies: the two most telling quantities, and then each alone."""
     episodes, panels = _thinned(result), {}
+    failing = STATUS_NAMES[[Status.SUSPECT, *COUNTED[result.settings.get("count", "avoidable")]]]
     for name, scenario in result.scenarios.items():
-        task = scenario.task
-        free = [p for p, (low, high) in task.parameters.items() if low < high and PARAMETER + p in episodes]
-        if not free:
-            continue
         rows = episodes[(episodes["scenario"] == name) & (episodes["status"] != "error")]
-        passed, failed = (rows["status"].isin(statuses).to_numpy() for statuses in (_PASSED, _FAILED))
-        columns = {p: rows[PARAMETER + p].to_numpy(float) for p in free} | {
-            "": rows["robustness"].to_numpy(float)
-        }
+        if not (free := _quantities(scenario.task, rows)):
+            continue
+        passed, failed = (rows["status"].isin(statuses).to_numpy() for statuses in (_PASSED, failing))
+        columns = {q.name: q.values for q in free} | {"": rows["robustness"].to_numpy(float)}
         points = {
             kind: {p: values[mask][:: mask.sum() // _MOST_POINTS + 1] for p, values in columns.items()}
             for kind, mask in zip(_KINDS, (passed, ~passed & ~failed, failed), strict=False)
         }
-        failures = [f.params | {"": f.robustness} for f in result.failures if f.scenario == name]
-        points[CONFIRMED] = {p: np.array([failure.get(p, np.nan) for failure in failures]) for p in columns}
-        counts = {p: _binned(columns[p], failed, task.parameters[p]) for p in free}
-        free.sort(key=lambda p: -_separation(*counts[p]))
-        panels[name] = [Panel(f"{name}: the episodes", partial(_scatter, task, free, points), above(2))]
+        failures = [f.params | f.measured | {"": f.robustness} for f in result.failures if f.scenario == name]
+        points[CONFIRMED] = {p: np.array([failure.get(p) for failure in failures], float) for p in columns}
+        counts = {q.name: _binned(q.values, failed, q.span) for q in free}
+        # The scatter plot can place only the failures in which its quantities were measured.
+        free.sort(key=lambda q: (np.isnan(points[CONFIRMED][q.name]).sum(), -_separation(*counts[q.name])))
+        panels[name] = [Panel(f"{name}: the episodes", partial(_scatter, free, points), above(2))]
         if failed.any():
-            strips = partial(_strips, task, {p: counts[p] for p in free[:_MOST_STRIPS]})
-            panels[name].append(Panel("Each parameter alone", strips, {"left": 0.32}))
+            strips = partial(_strips, free[:_MOST_STRIPS], counts)
+            panels[name].append(Panel("Each quantity alone", strips, {"left": 0.035}))
     return panels
+
+
+def _quantities(task: Task, rows: Any) -> list[Quantity]:
+    """Those that vary. A task that names none is described by its parameters."""
+    named = task.quantities or {name: (name, task.units.get(name, "")) for name in task.parameters}
+    found = []
+    for name, (words, unit) in named.items():
+        measured = MEASURED + name in rows and rows[MEASURED + name].notna().any()
+        column = rows.get((MEASURED if measured else PARAMETER) + name)
+        if column is None or not column.min() < column.max():
+            continue
+        span = (column.min(), column.max()) if measured else task.parameters[name]
+        label = shorten(words, 44) + f" ({shorten(unit, 10)})" * bool(unit)
+        found.append(Quantity(name, label, span, column.to_numpy(float)))
+    return found
 
 
 def _thinned(result: Result) -> Any:
@@ -153,34 +176,31 @@ def _separation(failures: np.ndarray, episodes: np.ndarray) -> float:
     return np.abs(np.cumsum(failures / max(failures.sum(), 1) - episodes / max(episodes.sum(), 1))).max()
 
 
-def _scatter(task: Task, free: list[str], points: Points, axes: Axes) -> None:
-    x, y = [*free, ""][:2]
+def _scatter(free: list[Quantity], points: Points, axes: Axes) -> None:
+    x, y = [*free, Quantity("", "robustness", (0, 0), np.empty(0))][:2]
     for kind, values in points.items():
-        if len(values[x]):
-            style: Any = {"marker": "o", "mew": 0, "ls": "", "rasterized": len(values[x]) > 200} | _KINDS[
-                kind
-            ]
-            axes.plot(values[x], values[y], label=kind, **style)
-    axes.update_datalim(np.transpose([task.parameters[x], task.parameters.get(y, (0, 0))]))
-    axes.set(xlabel=with_unit(x, task.units.get(x)), ylabel=with_unit(y or "robustness", task.units.get(y)))
+        if count := len(values[x.name]):
+            style: Any = {"marker": "o", "mew": 0, "ls": "", "rasterized": count > 200} | _KINDS[kind]
+            axes.plot(values[x.name], values[y.name], label=kind, **style)
+    axes.update_datalim(np.transpose([x.span, y.span]))
+    axes.set(xlabel=x.label, ylabel=wrapped(y.label, 32))
     legend_above(axes, 2)
 
 
-def _strips(task: Task, counts: Mapping[str, Counts], axes: Axes) -> None:
-    failures, episodes = np.array(list(counts.values())).transpose(1, 0, 2)
+def _strips(free: list[Quantity], counts: Mapping[str, Counts], axes: Axes) -> None:
+    failures, episodes = np.array([counts[q.name] for q in free]).transpose(1, 0, 2)
     shares = np.where(episodes > 0, failures / np.maximum(episodes, 1), np.nan)
     shades = LinearSegmentedColormap.from_list("failing", [colours.GRID, colours.FAILURE])
     spaced = np.insert(shares, np.arange(1, len(shares)), np.nan, axis=0)
-    edges = (np.arange(len(shares))[:, None] + (-0.33, 0.33)).ravel()
+    edges = (np.arange(len(shares))[:, None] + (0, 0.4)).ravel()
     axes.pcolormesh(np.linspace(0, 1, _BINS + 1), edges, spaced, cmap=shades, edgecolor="white", lw=0.5)
-    for row, name in enumerate(counts):
-        for end, x, side in zip(task.parameters[name], (-0.02, 1.02), ("right", "left"), strict=True):
-            axes.text(x, row, f"{end:.4g}", ha=side, va="center", size=8, color=colours.FAINT_INK)
-    labels = [with_unit(shorten(name, 14), task.units.get(name)) for name in counts]
-    axes.set_yticks(range(len(counts)), labels, size=8)
-    axes.set(xlim=(-0.2, 1.2), ylim=(max(len(counts), 4) - 0.5, -0.5), xticks=[])
-    least, most = (f"{100 * share:.3g}%" for share in (np.nanmin(shares), np.nanmax(shares)))
-    axes.set_xlabel(f"the share of episodes that failed,\nfrom {least} (grey) to {most} (red)")
-    axes.tick_params(length=0)
+    for row, quantity in enumerate(free):
+        axes.text(0, row - 0.04, quantity.label, va="bottom", size=8)
+        for end, x, side in zip(quantity.span, (-0.02, 1.02), ("right", "left"), strict=True):
+            shown = f"{end:,.0f}" if 100 <= abs(end) < 1e6 else f"{round(end, 9):.3g}"
+            axes.text(x, row + 0.2, shown, ha=side, va="center", size=8, color=colours.FAINT_INK)
+    axes.set(xlim=(-0.15, 1.15), ylim=(max(len(free), 4) - 0.5, -0.6), xticks=[], yticks=[])
+    least, most = math.floor(100 * np.nanmin(shares)), math.ceil(100 * np.nanmax(shares))
+    axes.set_xlabel(f"the share that failed, confirmed or not,\nfrom {least}% (grey) to {most}% (red)")
     axes.spines[:].set_visible(False)
     axes.grid(False)
