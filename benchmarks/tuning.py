@@ -15,6 +15,7 @@ from scipy.optimize import minimize
 import jfenv
 from jfenv.core import Episodes, Status, label
 from jfenv.drivers.load import load_driver
+from jfenv.falsifiers.asktell import uniform_episodes
 from jfenv.scenarios import get_scenario
 from jfenv.simulators.blackbox import BlackBox, BlackBoxSimulator
 from jfenv.simulators.driving import DrivingSimulator
@@ -119,15 +120,11 @@ def driving(scenario, arguments):
     return DrivingSimulator(get_scenario(scenario), load_driver(arguments.driver, arguments.trained_on))
 
 
-def uniform(simulator, n, rng):
-    return simulator.decode(rng.random((n, simulator.dimensions)), rng.integers(2**31, size=n))
-
-
 def unseen_failures(simulator, n, rng):
     """Failures that count among uniform samples at the reference: no search or fidelity picks them."""
     found = []
     while sum(map(len, found)) < n:
-        episodes = uniform(simulator, 2000, rng)
+        episodes = uniform_episodes(simulator, 2000, rng)
         outcomes = simulator.simulate(episodes, simulator.reference)
         outcomes = simulator.judge(episodes, outcomes, simulator.reference, np.inf)
         found.append(episodes[outcomes.status == Status.COUNTS])
@@ -163,7 +160,7 @@ def coverage(arguments, episodes=36_000):
     failures = {}
     for name in ("cut-in", "cut-out", "lead-brake"):
         simulator, rng = driving(name, arguments), np.random.default_rng(2024)
-        drawn = uniform(simulator, episodes, rng)
+        drawn = uniform_episodes(simulator, episodes, rng)
         outcomes = simulator.simulate(drawn, simulator.reference)
         counts = simulator.judge(drawn, outcomes, simulator.reference, np.inf).status == Status.COUNTS
         failures[name] = simulator, drawn[counts]
@@ -185,7 +182,7 @@ def regret_on_a_grid(arguments, rounds=20):
     simulators = [driving(name, arguments) for name in ("cut-in", "cut-out", "lead-brake")]
     rng, samples = np.random.default_rng(0), []
     for simulator in simulators:
-        sample = Sample.of(simulator, uniform(simulator, 2000, rng))
+        sample = Sample.of(simulator, uniform_episodes(simulator, 2000, rng))
         samples.append(sample[near_boundary(sample.reference, 80)])
 
     def tuner(seed):

@@ -1,5 +1,6 @@
 """A proportion with its interval."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
@@ -7,6 +8,8 @@ from pydantic import Field
 
 from jfenv.core.record import Record
 from jfenv.core.verdict import UNJUDGED, Status
+
+FEW = 10  # a share of fewer cases than this is given as a count
 
 
 class Rate(Record):
@@ -31,12 +34,21 @@ class Rate(Record):
     def pooled(cls, rates: Sequence["Rate"]) -> Self:
         return cls.of(sum(rate.hits for rate in rates), sum(rate.total for rate in rates))
 
+    def decimals(self) -> int:
+        """Of a percentage, such that the interval is at least three steps of its last digit wide."""
+        return max(-math.floor(math.log10(100 * (self.high - self.low) / 3)), 0)
+
+    def interval(self) -> str:
+        """Rounded outwards."""
+        scale = 100 * 10 ** self.decimals()
+        ends = math.floor(self.low * scale) / scale, math.ceil(self.high * scale) / scale
+        return " to ".join(f"{end:.{self.decimals() * (0 < end < 1)}%}" for end in ends)
+
     def __str__(self) -> str:
         if self.value is None:
             return "not measured"
-        return (
-            f"{self.hits} of {self.total} ({self.value:.1%}; 95% interval {self.low:.1%} to {self.high:.1%})"
-        )
+        share = f"{self.value:.{self.decimals()}%}; " * (self.hits >= FEW)
+        return f"{self.hits} of {self.total} ({share}95% interval {self.interval()})"
 
 
 class FailureRate(Rate):

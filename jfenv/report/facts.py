@@ -7,6 +7,7 @@ import numpy as np
 from jfenv import stl
 from jfenv.formats.counterexample import Counterexample
 from jfenv.report.words import number, sentence
+from jfenv.verdicts.measures import LONGEST
 
 
 def facts(case: Counterexample) -> dict[str, str]:
@@ -53,10 +54,15 @@ def start(case: Counterexample) -> list[tuple[str, str]]:
     values, task = case.params | case.measured, case.task
     named = task.quantities or {name: (name, task.units.get(name, "")) for name in case.params}
     return [
-        (task.meanings.get(name) or words, f"{number(values[name])} {unit}".strip())
+        (task.meanings.get(name) or words, _value(name, values[name], unit))
         for name, (words, unit) in named.items()
         if name in values
     ]
+
+
+def _value(name: str, value: float, unit: str) -> str:
+    capped = name.startswith("ttc_at_move") and value >= LONGEST
+    return f"{number(value)} {unit}{' or more' * capped}".strip()
 
 
 def _situation(case: Counterexample, time: float) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from jfenv.core import Knobs, label
 from jfenv.core.rate import Rate
 from jfenv.core.text import columns, counted
-from jfenv.formats.result import PRESET, REPORT, Result
+from jfenv.formats.result import REPORT, Result
+from jfenv.report import commands
+from jfenv.report.words import count
 from jfenv.simulators.kind import MOST_ROWS, kind_named
 from jfenv.tuning.analysis.results import Analysis
 from jfenv.tuning.choice import recalls
@@ -58,19 +60,19 @@ def _trials(result: Result) -> list[str]:
         return []
     rows = [["the best for their cost", "cost", "loss", "searched failures shown", "its own confirmed"]]
     for trial in (result.tuning.trials[index] for index in result.tuning.pareto):
-        figures = f"{trial.cost:.3f}", f"{trial.loss:.3g}", _share(trial.recall), _share(trial.precision)
+        figures = f"{trial.cost:.3f}", f"{trial.loss:.3g}", count(trial.recall), count(trial.precision)
         rows.append([_named(result, trial.fidelity), *figures])
     return [result.tuning.recommendation.reason, "", *columns(rows, right=(1, 2, 3, 4))]
 
 
 def _search(result: Result) -> list[list[str]]:
     lines: list[str] = []
-    for count, words in kind_named(result.kind).rates.items() if result.uniform.total else ():
-        if rate := getattr(result, f"uniform_{count}"):
-            lines.append(f"{rate.hits:,} {words}" if lines else f"{_share(rate)} random episodes {words}")
+    for which, words in kind_named(result.kind).rates.items() if result.uniform.total else ():
+        if rate := getattr(result, f"uniform_{which}"):
+            lines.append(f"{rate.hits:,} {words}" if lines else f"{count(rate)} random episodes {words}")
             lines[-1] += _interval(rate)
     if result.uniform.total and not lines:  # it was saved with one rate
-        lines = [f"{_share(result.uniform)} random episodes fail{_interval(result.uniform)}"]
+        lines = [f"{count(result.uniform)} random episodes fail{_interval(result.uniform)}"]
     facts = [
         ["" if index else "Without search", line]
         for index, line in enumerate(lines + result.uniform.left_out)
@@ -111,7 +113,7 @@ def _fidelity(result: Result) -> list[list[str]]:
         ):
             if recall.total:
                 where = ", ".join(names) + ", which tuning did not see" * unseen
-                shows = f"shows {_share(recall)} reference failures{_interval(recall)}"
+                shows = f"shows {count(recall)} reference failures{_interval(recall)}"
                 facts.append(["Recall", f"{_named(result, fidelity)} {shows}"])
                 facts.append(["", f"in random episodes of {where}"])
     return facts
@@ -123,8 +125,8 @@ def _next(result: Result) -> list[list[str]]:
     if result.state != "finished":
         return [["Go on", f"repeat the command with --out {shlex.quote(str(result.folder))} --resume"]]
     facts = [["Report", str(result.folder / REPORT)]]
-    if result.command == "tune":
-        facts.append(["Use it", f"jfenv falsify --fidelity {shlex.quote(str(result.folder / PRESET))}"])
+    if result.command == "tune" and (command := commands.tuned(result)):
+        facts.append(["Use it", command])
     for case in result.counterexamples[:1]:
         facts.append(["Replay", shlex.join(case.replay_command(result.folder))])
     return facts
@@ -142,7 +144,7 @@ def summarize_comparison(comparison: Comparison) -> list[str]:
             f"{r.median_mse:.3g}",
             share(r.recall),
             share(r.precision),
-            _share(r.searched),
+            count(r.searched),
         ]
         for r in comparison.rows
     ]
@@ -203,15 +205,9 @@ def _stability(analysis: Analysis) -> list[str]:
     for title, name in (("Fresh noise", "fresh_noise"), ("Small changes", "small_changes")):
         rates = [getattr(survival, name) for survival in analysis.survival]
         if (pooled := Rate.of(sum(r.hits for r in rates), sum(r.total for r in rates))).total:
-            facts.append(
-                [title, f"{_share(pooled)} replays of counterexamples still fail{_interval(pooled)}"]
-            )
+            facts.append([title, f"{count(pooled)} replays of counterexamples still fail{_interval(pooled)}"])
     return columns(facts, indent="")
 
 
-def _share(rate: Rate) -> str:
-    return f"{rate.hits:,} of {rate.total:,}"
-
-
 def _interval(rate: Rate) -> str:
-    return f" (95% interval {rate.low:.1%} to {rate.high:.1%})"
+    return f" (95% interval {rate.interval()})"

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from jfenv.formats.counterexample import Counterexample, Failure
-from jfenv.formats.result import Mode, Result
+from jfenv.formats.mode import Mode
+from jfenv.formats.result import Result
 
 
 @dataclass(frozen=True)

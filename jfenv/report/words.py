@@ -3,12 +3,11 @@
 import math
 
 from jfenv import stl
-from jfenv.core.rate import Rate
+from jfenv.core.rate import FEW, Rate
 from jfenv.core.text import counted
 from jfenv.formats.mode import Mode
 from jfenv.formats.result import Result
 
-FEW = 10  # a share of fewer cases than this is given as a count
 PURPOSES = {
     "checking": "checking the driver",
     "uniform": "random episodes",
@@ -49,24 +48,11 @@ def share(measured: Rate) -> str:
     """A percentage with the digits that its interval supports, or a count if it rests on few cases."""
     if measured.hits < FEW:
         return count(measured)
-    return f"{measured.value:.{_decimals(measured)}%}"
-
-
-def interval(measured: Rate) -> str:
-    """Rounded outwards."""
-    decimals = _decimals(measured)
-    scale = 100 * 10**decimals
-    ends = math.floor(measured.low * scale) / scale, math.ceil(measured.high * scale) / scale
-    return " to ".join(f"{end:.{decimals * (0 < end < 1)}%}" for end in ends)
-
-
-def _decimals(measured: Rate) -> int:
-    """Of a percentage, such that the interval is at least three steps of its last digit wide."""
-    return max(-math.floor(math.log10(100 * (measured.high - measured.low) / 3)), 0)
+    return f"{measured.value:.{measured.decimals()}%}"
 
 
 def rate(measured: Rate) -> str:
-    return f"{count(measured)} ({interval(measured)})" if measured.total else "not measured"
+    return f"{count(measured)} ({measured.interval()})" if measured.total else "not measured"
 
 
 def count(measured: Rate) -> str:

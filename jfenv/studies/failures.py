@@ -146,13 +146,17 @@ class Failures:
         # Where failures differ only by their cell, there is no other mode to wait for.
         new = found.simulator.bins or all(other.mode != failure.mode for other in self._chosen.values())
         promised = len(self._lab.tasks.keys() - served) if failure.scenario in served else 0
+        promised += self._places > 2 and not found.simulator.bins  # for the worst, which is known at the end
         return bool(new) and self._places - len(self._chosen) > promised and _telling(failure)
 
     def _next(self) -> _Found | None:
-        """The failure that is least like those chosen."""
+        """The hardest crash of all, and after it the failure that is least like those chosen."""
         chosen = self._chosen.values()
         modes, kinds = Counter(f.mode for f in chosen), Counter((f.scenario, f.mode) for f in chosen)
         scenarios = {f.scenario for f in chosen}
+        worst = max(filter(_telling, self), key=lambda f: f.verdict.closing_speed or 0, default=None)
+        if worst and worst.verdict.closing_speed and worst.key not in self._chosen and self._places > 2:
+            return self._found[worst.key]
 
         def rank(found: _Found) -> tuple[Any, ...]:
             f = found.failure

@@ -151,6 +151,8 @@ def _of_contact(found: dict[str, Any], world: dict[str, Any], period: float) -> 
         shown = takeover = period * (
             math.floor(decisions + 1e-9) if manoeuvre == ENTERS else math.ceil(decisions - 1e-9)
         )
+        if manoeuvre == ENTERS and found["decision"] == 0:  # it may never have had room to stop in comfort
+            hazard = "the episode began, with the driver about to enter another's road"
     return Verdict(
         mode=mode.format(party=party, side=side),
         cell=(int(world["closing_speed"] / SPEED_BIN), int(world["contact_time"] / TIME_BIN)),

@@ -23,9 +23,11 @@ def sideways(lanes: np.ndarray, history: np.ndarray, i: int, first: int, last: i
     moved = 0.0
     for k in range(max(first, 0), last):
         now, then = history[k, i], history[k + 1, i]
-        s, lateral = coordinates(lanes[now.target], now.x, now.y)
-        if now.present and then.present and not in_kink(lanes[now.target], s):
-            moved += coordinates(lanes[now.target], then.x, then.y)[1] - lateral
+        # A car steers for its next lane a little before it is on it.
+        lane = lanes[now.target if coordinates(lanes[now.target], now.x, now.y)[0] >= 0 else now.lane]
+        s, lateral = coordinates(lane, now.x, now.y)
+        if now.present and then.present and not in_kink(lane, s):
+            moved += coordinates(lane, then.x, then.y)[1] - lateral
     return moved
 
 

@@ -49,7 +49,8 @@ def keep_to_parts(
                         wanted = max(wanted, speed - STEP, min(SLOWEST, planned[tick] * unit or SLOWEST))
                     stoppable = math.sqrt(STEP**2 / 4 + 2 * LINE_ACCELERATION * left) - STEP / 2
                     allowed = max(min(wanted, speed + STEP, stoppable, left / TICK, MAX_SIDEWAYS_SPEED), 0.0)
-                    if abs(allowed - taken[tick] * unit) > 1e-6 or allowed == 0:
+                    stray = allowed == 0 and taken[tick] != planned[tick]
+                    if stray or abs(allowed - taken[tick] * unit) > 1e-5:
                         taken[tick] = allowed / unit + 0.0
                 speed = taken[tick] * unit
                 left = max(left - speed * TICK, 0.0) * (left - speed * TICK > 1e-6)

@@ -79,7 +79,8 @@ def test_a_run_folder_holds_what_the_manual_says(run):
         len(loaded.episodes) == result["simulations"]
         and len(loaded.to_pandas()) == result["distinct_failures"]
     )
-    assert loaded.episodes.cost.sum() + result["costs"]["reporting"] == pytest.approx(result["cost"])
+    untabled = result["costs"]["reporting"] + result["costs"]["explaining"]
+    assert loaded.episodes.cost.sum() + untabled == pytest.approx(result["cost"])
     assert result["counterexamples"][0]["mode"] in (run / "report.html").read_text()
 
 

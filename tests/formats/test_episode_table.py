@@ -1,4 +1,5 @@
 import csv
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ def test_the_table_survives_its_file_and_users_text_stays_text(tmp_path, monkeyp
     table = EpisodeTable()
     for scenario, parameter in (("=cmd()", "gap"), ("NA", "seed"), ("'a,\nb", "gap")):
         episodes = Episodes({parameter: np.array([0.1 + 0.2, -1e-300, 3])}, np.arange(3))
-        table.append(scenario, "search", {"hz": 5}, episodes, OUTCOMES)
+        table.append(SimpleNamespace(name=scenario, measures=()), "search", {"hz": 5}, episodes, OUTCOMES)
     table.write(path := tmp_path / "episodes.csv")
     pd.testing.assert_frame_equal(EpisodeTable.read(path), table.to_pandas(), check_exact=True)
     with path.open(newline="") as file:

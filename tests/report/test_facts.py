@@ -75,10 +75,14 @@ def check_contact(said, run, other):
     assert run.time[-1] - 0.0151 <= time <= run.time[-1] + 0.0051 and kmh == pytest.approx(
         3.6 * closing, abs=0.7
     )
-    relative = run.velocity(-1, 0) - run.velocity(-1, other)
+    # A car slips: it does not go quite where it points.
+    (x, y), pointing = np.diff(run.states[-3:-1, :, :2], axis=0)[0].T, run.states[-3:, :, 2]
+    course = pointing[2] + np.arctan2(y, x) - pointing[:2].mean(axis=0)
+    velocities = run.states[-1, :, 3] * np.array([np.cos(course), np.sin(course)])
+    relative = velocities[:, 0] - velocities[:, other]
     headings = run.states[-1, [0, other], 2][:, None] + (0, np.pi / 2)
     along = np.abs(relative[0] * np.cos(headings) + relative[1] * np.sin(headings))
-    assert np.abs(along - closing).min() < 0.6  # a car with tyres also slips sideways, which is not recorded
+    assert np.abs(along - closing).min() < 0.3
     ahead, right = run.seen(-1, other)
     side = re.match(r"The driver's (\w+)", said)[1]
     assert {"front": ahead, "rear": -ahead, "right": right, "left": -right}[side] > 0
@@ -104,6 +108,12 @@ def check_hazard(said, run, other):
         assert distance - 5.4 <= 4.3 * (closing if straight else own_speed + other_speed)
     elif "began to change lane" in said:
         assert abs(run.moved(0)[-1] - run.moved(0)[now]) > 0.375
+    elif "the episode began" in said:
+        assert time == 0 and run.network.get_closest_lane_index(run.states[0, 0, :2])[0] in (
+            "ser",
+            "ses",
+            "o0",
+        )
     else:
         assert "could still have stopped in comfort" in said
         to_go = np.linalg.norm(np.diff(run.states[now:, 0, :2], axis=0), axis=1).sum()
@@ -202,7 +212,8 @@ def check_measures(case, run):
     assert {name for name in case.task.quantities if name in expected and "gap_at" not in name} <= set(names)
     for name, (_, printed) in zip(names, facts.start(case), strict=True):
         value = float(printed.split()[0])
-        assert value == pytest.approx((expected | case.params)[name], rel=0.02, abs=0.05), name
+        slack = 0.1 if "sideways" in name else 0.05  # a step may span the joint of a straight and a bend
+        assert value == pytest.approx((expected | case.params)[name], rel=0.02, abs=slack), name
     assert run.states[0, 0, 3] == pytest.approx(case.params["speed"], abs=1e-3)
 
 

@@ -161,7 +161,7 @@ def test_the_folder_alone_gives_the_same_report(box_run, page_of, tmp_path):
     ],
 )
 def test_a_rate_has_only_the_digits_that_it_supports(hits, total, share, interval):
-    assert (words.share(Rate.of(hits, total)), words.interval(Rate.of(hits, total))) == (share, interval)
+    assert (words.share(Rate.of(hits, total)), Rate.of(hits, total).interval()) == (share, interval)
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_a_reported_failure_is_simpler_and_still_the_same_failure():
     assert finished.reproduced
     assert finished.cost <= 30
     assert (again.status[0], again.verdicts[0].key) == (Status.COUNTS, outcomes.verdicts[row].key)
-    assert np.count_nonzero(finished.episode.actions) < np.count_nonzero(episodes.actions[row]) / 2
+    assert len(np.unique(finished.episode.actions)) < len(np.unique(episodes.actions[row])) / 4
 
 
 @pytest.mark.parametrize("engine", ["compiled", "highway-env"])

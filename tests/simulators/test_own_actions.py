@@ -27,7 +27,7 @@ def test_it_finds_a_way_out_that_takes_several_different_actions(staged):
     simulator = DrivingSimulator(staged(*cast), load_driver(idle, "highway-fast-v0", {"lanes_count": 2}))
     _, told = explained(simulator, simulator.actions.episodes({}, None, 0))
     assert told.verdicts[0].policy_could_escape
-    assert told.verdicts[0].own_escape.startswith("SLOWER from 3 s, then LANE_RIGHT at")
+    assert told.verdicts[0].own_escape.startswith("SLOWER from 2 s, then LANE_RIGHT at")
 
 
 def test_it_agrees_with_trying_every_sequence():

@@ -12,7 +12,7 @@ from jfenv.formats.adversary import load_adversary
 from jfenv.simulators.driving import DrivingSimulator
 from tests.studies.boxes import outcome
 
-PPO = {"scenario": "cut-in", "falsifier": "ppo", "budget": 120, "counterexamples": 1, "jobs": 1}
+PPO = {"scenario": "cut-in", "falsifier": "ppo", "budget": 160, "counterexamples": 1, "jobs": 1}
 
 
 def weights(folder):

@@ -223,7 +223,7 @@ def test_a_hidden_car_is_a_hazard_only_once_the_one_before_it_moves_out(staged):
     cast = Ego(lane=1, s=0, speed=25), Adversary(lane=1, s=25, speed=25), Cruiser(lane=1, s=130)
     _, verdict = judged(staged(*cast, script=lambda t: [(0.0, sidestep(t, 2, -4, 3))]), playing(IDLE))
     assert verdict.mode == "rear-ends a slower or stopped car that another had hidden"
-    assert 2.4 <= verdict.hazard_time <= 3
+    assert 2.6 <= verdict.hazard_time <= 3.2  # its line is 0.375 m over at 2.53 s, and the car lags it
 
 
 def test_a_finished_lane_change_is_not_to_blame_for_later_braking(staged):

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
-from jfenv.core.verdict import COUNTED, Status
+from jfenv.core import Status
+from jfenv.core.verdict import COUNTED
 from jfenv.errors import unknown
 from jfenv.formats.episode_table import MEASURED, PARAMETER, STATUS_NAMES, EpisodeTable
 from jfenv.formats.result import Result
