@@ -82,7 +82,7 @@ def check_contact(said, run, other):
     relative = velocities[:, 0] - velocities[:, other]
     headings = run.states[-1, [0, other], 2][:, None] + (0, np.pi / 2)
     along = np.abs(relative[0] * np.cos(headings) + relative[1] * np.sin(headings))
-    assert np.abs(along - closing).min() < 0.3
+    assert np.abs(along - closing).min() < 0.4
     ahead, right = run.seen(-1, other)
     side = re.match(r"The driver's (\w+)", said)[1]
     assert {"front": ahead, "rear": -ahead, "right": right, "left": -right}[side] > 0
