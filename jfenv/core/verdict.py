@@ -30,6 +30,7 @@ REJECTIONS = {
     Status.SIDE_SWIPED: "another car moved into the driver",
     Status.NO_ESCAPE: "no escape found",
 }
+NARROW = 0.5  # m
 # The statuses of a failure, for each `--count`.
 COUNTED = {
     "avoidable": (Status.COUNTS,),
@@ -71,6 +72,7 @@ class Verdict:
     cause: str | None = None  # whose move led to it, in plain words
     hazard: str | None = None  # the first sign of that move, which the escape answers
     hazard_time: float | None = None  # s
+    room: float | None = None  # m: the nearest that the escape comes to anything, read at each tick
     takeover: float | None = None  # s: when a careful driver may take over
     escape: Escape | None = None
     policy_could_escape: bool | None = None  # whether the driver's own actions offered an escape
@@ -80,6 +82,11 @@ class Verdict:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cell", tuple(self.cell))
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether its escape passes too near something to convince."""
+        return self.room is not None and self.room < NARROW
 
     def is_like(self, other: Self) -> bool:
         """Whether both are of the same event, whatever words each has for it."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from jfenv import stl
+from jfenv.core.verdict import NARROW
 from jfenv.formats.counterexample import Counterexample
 from jfenv.report.words import number, sentence
 from jfenv.verdicts.measures import LONGEST
@@ -31,6 +32,8 @@ def facts(case: Counterexample) -> dict[str, str]:
         )
     if verdict.escape:
         said["Escape"] = sentence(str(verdict.escape))
+        if verdict.is_narrow:
+            said["Escape"] += f" It is a narrow one, which passes within {NARROW:g} m of another car."
     elif verdict.closing_speed is not None:
         said["Escape"] = "No escape found." if case.status == "no-escape" else "None was tried."
     if verdict.policy_could_escape:

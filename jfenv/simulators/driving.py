@@ -276,7 +276,7 @@ class DrivingSimulator(Simulator):
             if not attempt.is_open:
                 judged.status[row] = Status.COUNTS if attempt.found else Status.NO_ESCAPE
                 judged.excess[row] = 0.0 if attempt.found else attempt.excess
-                judged.verdicts[row] = replace(attempt.verdict, escape=attempt.found)
+                judged.verdicts[row] = replace(attempt.verdict, escape=attempt.found, room=attempt.room)
 
     def _ask_careful(
         self, episodes: Episodes, judged: Outcomes, rows: np.ndarray, fidelity: Any, allowance: float

@@ -89,6 +89,7 @@ def _simplified(
         if (
             judged.status[0] == Status.COUNTS
             and judged.verdicts[0].careful_satisfies == verdict.careful_satisfies
+            and judged.verdicts[0].is_narrow <= verdict.is_narrow
         ):
             return simpler, judged, spent
     return episode, outcome, spent

@@ -200,5 +200,6 @@ class Failures:
 
 
 def _telling(failure: Failure) -> bool:
-    """Whether it counts, and is not one that a careful driver would share."""
-    return failure.status == "counts" and failure.verdict.careful_satisfies is not False
+    """Whether it counts, a careful driver would not share it, and its escape has room to spare."""
+    verdict = failure.verdict
+    return failure.status == "counts" and verdict.careful_satisfies is not False and not verdict.is_narrow

@@ -10,11 +10,14 @@ from jfenv.core import Episodes, Escape, Verdict
 from jfenv.drivers.driver import Driver
 from jfenv.drivers.rollout import play
 from jfenv.engines.engine import Engine
+from jfenv.engines.kernels.contact import box_of, separation
 from jfenv.engines.kernels.guidance import CAREFUL_BRAKING
 from jfenv.engines.kernels.records import NONE
 from jfenv.engines.setup import Setup
+from jfenv.jit import kernel
 
 CLEAR_FOR = 3.0  # s after the original contact
+FAR = 100.0  # m
 NO_TIME = 1.0  # m/s, added to the excess for each second by which the takeover comes too late
 FULL, HALF = round(CAREFUL_BRAKING, 2), round(CAREFUL_BRAKING / 2, 2)
 
@@ -28,6 +31,7 @@ class Attempt:
     excess: float  # the least closing speed so far
     cost: float = 0.0
     found: Escape | None = None
+    room: float | None = None  # that it leaves
 
     @property
     def is_open(self) -> bool:
@@ -74,7 +78,7 @@ def plan(verdict: Verdict) -> Attempt:
 
 def try_escapes(
     driver: Driver,
-    make_engine: Callable[[int], Engine],
+    make_engine: Callable[..., Engine],
     episodes: Episodes,
     attempts: Sequence[Attempt],
     price: float,
@@ -89,11 +93,26 @@ def try_escapes(
         if not len(rows):
             return
         escapes = [attempts[row].untried.pop(0) for row in rows]
-        engine = make_engine(len(rows))
+        engine = make_engine(len(rows), history=True)
         play(driver, engine, episodes[rows], arm(engine.setup, escapes, until))
-        for row, escape, world, cars in zip(rows, escapes, engine.worlds, engine.cars, strict=True):
+        for slot, (row, escape, world) in enumerate(zip(rows, escapes, engine.worlds, strict=True)):
             attempts[row].cost += price * world["frame"] / engine.setup.fidelity.hz
-            _learn(attempts[row], escape, world, cars[0])
+            _learn(attempts[row], escape, world, engine.cars[slot, 0])
+            if attempts[row].found:
+                first, last = (world[name] // engine.setup.tick_period for name in ("takeover", "frame"))
+                attempts[row].room = round(_room(engine.history[slot, first : last + 1]), 2)
+
+
+@kernel
+def _room(history: np.ndarray) -> float:
+    """The least distance from the driver's outline to another's, up to FAR."""
+    least = FAR
+    for cars in history:
+        for other in cars[1:]:
+            if other.present:
+                x, y = other.x - cars[0].x, other.y - cars[0].y
+                least = min(least, separation(box_of(cars[0]), box_of(other), x, y))
+    return least
 
 
 def _learn(attempt: Attempt, escape: Escape, world: Any, driver: Any) -> None:

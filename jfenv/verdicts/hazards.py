@@ -115,6 +115,12 @@ def hazard(
     )
     move = _cut_in(lanes, legs, history, j, start, end)
     if move != NONE:
+        # It may have done its braking on the way over, before it was in the driver's lane.
+        for k in range(max(move, 1), end + 1):
+            lost = history[k - 1, j].speed - history[end, j].speed
+            braked |= (
+                history[k - 1, j].speed - history[k, j].speed > HARD_BRAKING * TICK and lost >= closing / 2
+            )
         return MOVED_OVER, move, True, braked
     if braked:
         return BRAKED, braking, _cut_in(lanes, legs, history, j, braking - JUST_BEFORE, braking) != NONE, True

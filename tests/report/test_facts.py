@@ -43,6 +43,7 @@ class Episode:
 
     def __init__(self, trace):
         self.time, self.states, self.network = trace.time, trace.states, trace.network
+        self.clearance = trace.signals["clearance"]
         on_a_tick = np.isclose(self.time * 5, np.round(self.time * 5))
         self.ticks = np.union1d(np.flatnonzero(on_a_tick), [len(self.time) - 1])
 
@@ -138,7 +139,10 @@ def check_story(words, run, other):
 
 
 def check_escape(said, run, escape, hazard):
+    said, narrow, _ = said.partition("It is a narrow one")
     takeover, *braking = numbers(said)
+    ticks = [frame for frame in escape.ticks if takeover - 0.2 < escape.time[frame] <= run.time[-1] + 3]
+    assert (escape.clearance[ticks].min() < 0.495) == bool(narrow)
     assert hazard - 1e-6 <= takeover <= hazard + 0.751
     before = np.flatnonzero(run.time[:-1] <= takeover)
     assert np.allclose(escape.states[before], run.states[before], atol=1e-3, equal_nan=True)
