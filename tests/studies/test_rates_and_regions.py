@@ -73,3 +73,10 @@ def test_a_stated_region_holds_on_other_episodes_at_the_reference():
     assert inside[failed & (rows["mode"] == mode.mode)].mean() >= 0.8
     assert failed[inside].mean() >= 2 * failed.mean()
     assert not {"start", "braking", "duration"} & found.scenarios["lead-brake"].task.quantities.keys()
+
+
+def test_the_examples_have_room_to_escape_and_include_the_hardest_such_crash():
+    result = jfenv.falsify(scenario="cut-in", budget=800, counterexamples=3, jobs=1)
+    roomy = [failure for failure in result.failures if failure.verdict.room >= 0.5]
+    assert len(roomy) < len(result.failures) and all(c.verdict.room >= 0.5 for c in result.counterexamples)
+    assert max(roomy, key=lambda f: f.verdict.closing_speed).key in [c.key for c in result.counterexamples]

@@ -226,6 +226,13 @@ def test_a_hidden_car_is_a_hazard_only_once_the_one_before_it_moves_out(staged):
     assert 2.6 <= verdict.hazard_time <= 3.2  # its line is 0.375 m over at 2.53 s, and the car lags it
 
 
+def test_a_car_that_braked_on_its_way_over_is_said_to_have(staged):
+    cast = Ego(lane=1, s=0, speed=25), Adversary(s=70, speed=25)
+    script = lambda t: [(-7 * during(t, 0.6, 2), sidestep(t, 0, 4, 0.7))]  # noqa: E731
+    _, verdict = judged(staged(*cast, script=script), playing(IDLE))
+    assert verdict.mode == "rear-ends a car that cut in and braked"
+
+
 def test_a_finished_lane_change_is_not_to_blame_for_later_braking(staged):
     cast = Ego(s=0, speed=25), Adversary(lane=1, s=12, speed=25)
     _, verdict = judged(staged(*cast, script=lambda t: [(-7.6 * during(t, 1.4), 0.0)]), playing(RIGHT, IDLE))
