@@ -57,7 +57,7 @@ class Settings(BaseModel):
     budget: float | None = _option(
         None,
         "N",
-        "The most to spend, in reference simulations. Default: 3,000, or 300 if slow.",
+        "The most to spend, in reference simulations. Default: 3,000 or more, or 300 if slow.",
         ge=1,
         le=10**9,
     )

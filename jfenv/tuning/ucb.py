@@ -9,6 +9,7 @@ from jfenv.core.threads import one_blas_thread
 
 DELTA = 0.1
 SCALE = 10  # the theory's beta explores far more than pays
+CEILING = 10  # times the worst loss seen: after a few trials, an upper bound can be past any float
 
 
 def beta(t: int, candidates: int) -> float:
@@ -28,4 +29,5 @@ def loss_bounds(
     with one_blas_thread:  # sums in another order would break ties differently
         process = GaussianProcess(tried.shape[1])
         process.fit(tried, values)
-        return offset * np.expm1(process.quantiles(points, np.array(deviations)))
+        bounds = process.quantiles(points, np.array(deviations))
+    return offset * np.expm1(np.minimum(bounds, values.max() + math.log(CEILING)))

@@ -204,14 +204,19 @@ def check_measures(case, run):
         }
         for tick in np.flatnonzero(slowing > 2)[:1] + 1:
             own |= {"braked_at": tick * 0.2, "gap_at_braking": run.seen(run.ticks[tick], car)[0] - 5}
-        for tick in np.flatnonzero(np.abs(moved) >= 0.375)[:1]:
+        # Where a straight meets a bend, how far it has moved is only known to a few centimetres.
+        first, last = (np.argmax(np.append(np.abs(moved), 9) >= drift) for drift in (0.34, 0.41))
+        suffix = f"_{car}" * (len(adversaries) > 1)
+        stated = round(5 * case.measured.get(f"moved_at{suffix}", 0.2 * len(moved)))
+        assert first <= stated <= last
+        for tick in range(stated, len(moved))[:1]:
             gap, closing = (
                 run.seen(run.ticks[tick], car)[0] - 5,
                 run.states[run.ticks[tick], 0, 3] - speeds[tick],
             )
             own |= {"moved_at": tick * 0.2, "gap_at_move": gap, "closing_at_move": closing}
             own["ttc_at_move"] = min(max(gap, 0) / closing, 20) if closing > 0 else 20
-        expected |= {name + f"_{car}" * (len(adversaries) > 1): value for name, value in own.items()}
+        expected |= {name + suffix: value for name, value in own.items()}
     names = [name for name in case.task.quantities if name in case.params | case.measured]
     assert {name for name in case.task.quantities if name in expected and "gap_at" not in name} <= set(names)
     for name, (_, printed) in zip(names, facts.start(case), strict=True):
