@@ -27,7 +27,16 @@ def sideways(lanes: np.ndarray, history: np.ndarray, i: int, first: int, last: i
         lane = lanes[now.target if coordinates(lanes[now.target], now.x, now.y)[0] >= 0 else now.lane]
         s, lateral = coordinates(lane, now.x, now.y)
         if now.present and then.present and not in_kink(lane, s):
-            moved += coordinates(lane, then.x, then.y)[1] - lateral
+            reached, x, y = coordinates(lane, then.x, then.y)[0], then.x, then.y
+            if (
+                s < lane.length < reached and not lane.sink
+            ):  # each side of a joint is measured on its own lane
+                share, after = (lane.length - s) / (reached - s), lanes[then.target]
+                x, y = now.x + share * (x - now.x), now.y + share * (y - now.y)
+                moved += (coordinates(after, then.x, then.y)[1] - coordinates(after, x, y)[1]) * (
+                    not after.kinked
+                )
+            moved += coordinates(lane, x, y)[1] - lateral
     return moved
 
 

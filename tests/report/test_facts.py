@@ -1,5 +1,6 @@
 """Every number and claim that is printed for an example, worked out again from its recorded trace."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -63,8 +64,10 @@ class Episode:
         """How far it has moved to its right across the road, at each frame."""
         steps = []
         for now, then in zip(self.states[:-1, car], self.states[1:, car], strict=True):
-            lane = self.network.get_lane(self.network.get_closest_lane_index(now[:2], now[2]))
-            steps.append(lane.local_coordinates(then[:2])[1] - lane.local_coordinates(now[:2])[1])
+            steps.append(0.0)
+            for here, there in itertools.pairwise(np.linspace(now, then, 5)):
+                lane = self.network.get_lane(self.network.get_closest_lane_index(here[:2], here[2]))
+                steps[-1] += lane.local_coordinates(there[:2])[1] - lane.local_coordinates(here[:2])[1]
         return np.cumsum([0, *steps])
 
     def slowing(self, car):
