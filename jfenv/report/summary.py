@@ -69,6 +69,7 @@ def _search(result: Result) -> list[list[str]]:
     lines: list[str] = []
     for which, words in kind_named(result.kind).rates.items() if result.uniform.total else ():
         if rate := getattr(result, f"uniform_{which}"):
+            words = words.replace("are ", "is ", rate.hits == 1)
             lines.append(f"{rate.hits:,} {words}" if lines else f"{count(rate)} random episodes {words}")
             lines[-1] += _interval(rate)
     if result.uniform.total and not lines:  # it was saved with one rate
