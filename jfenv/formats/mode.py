@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jfenv.core import Verdict
@@ -59,17 +59,18 @@ class Mode(Record):
         )
 
 
-def modes_of(failures: Iterable[Failure]) -> list[Mode]:
-    """The worst first: by closing speed, and then by number."""
+def modes_of(failures: Iterable[Failure], examples: Sequence[Failure] = ()) -> list[Mode]:
+    """The worst first: by closing speed, and then by number. Simplifying may have made an example the worst."""
     groups: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
     for failure in failures:
         groups[failure.scenario, failure.mode].append(failure.verdict)
     modes = []
     for (scenario, words), verdicts in groups.items():
         speeds = [verdict.closing_speed for verdict in verdicts if verdict.closing_speed is not None]
+        shown = [e.verdict.closing_speed or 0 for e in examples if (e.scenario, e.mode) == (scenario, words)]
         told = Counter(verdict.policy_could_escape for verdict in verdicts)
         severity: Any = (
-            {"worst_speed": max(speeds), "median_speed": statistics.median(speeds)} if speeds else {}
+            {"worst_speed": max(speeds + shown), "median_speed": statistics.median(speeds)} if speeds else {}
         )
         split: Any = {"could_avoid": told[True], "action_space": told[False]}
         modes.append(

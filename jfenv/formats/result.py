@@ -137,7 +137,7 @@ class Result(Rates):
         }
         counts = {
             "distinct_failures": len(self.failures),
-            "modes": modes_of(self.failures),
+            "modes": modes_of(self.failures, self.counterexamples),
             "simulations": sum(part.simulations for part in scenarios.values()),
             "cost": max([self.cost, *(failure.found_at for failure in self.failures)]),
         }

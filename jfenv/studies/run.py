@@ -201,7 +201,7 @@ class Run:
             simulations=lab.table.sizes.total(),
             seconds=round(time.monotonic() - self._began, 2),
             distinct_failures=len(failures),
-            modes=[self._mode(mode) for mode in modes_of(failures)],
+            modes=[self._mode(mode) for mode in modes_of(failures, self.failures.counterexamples)],
             counterexamples=shown(self.failures.counterexamples),
             rejected={why: n for why, n in tallies.most_common() if why not in (REPEAT, UNCONFIRMED)},
             unjudged={why: tallies[why] for why in (REPEAT, UNCONFIRMED) if tallies[why]},

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import jfenv
+from jfenv.formats.mode import modes_of
 
 
 @pytest.mark.parametrize("count", ["avoidable", "own", "all"])
@@ -80,3 +83,11 @@ def test_the_examples_have_room_to_escape_and_include_the_hardest_such_crash():
     roomy = [failure for failure in result.failures if failure.verdict.room >= 0.5]
     assert len(roomy) < len(result.failures) and all(c.verdict.room >= 0.5 for c in result.counterexamples)
     assert max(roomy, key=lambda f: f.verdict.closing_speed).key in [c.key for c in result.counterexamples]
+
+
+def test_no_example_is_worse_than_its_modes_worst():
+    result = jfenv.falsify(scenario="lead-brake", driver="aeb", budget=300, counterexamples=1, jobs=1)
+    [case] = result.counterexamples
+    harder = case.model_copy(update={"verdict": replace(case.verdict, closing_speed=99.0)})
+    assert modes_of(result.failures, [harder])[0].worst_speed == 99
+    assert result.modes[0].worst_speed == max(f.verdict.closing_speed for f in (case, *result.failures))
