@@ -60,7 +60,7 @@ class Mode(Record):
 
 
 def modes_of(failures: Iterable[Failure], examples: Sequence[Failure] = ()) -> list[Mode]:
-    """The worst first: by closing speed, and then by number. Simplifying may have made an example the worst."""
+    """The worst first: by closing speed, and then by number. A simplified example may be the worst."""
     groups: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
     for failure in failures:
         groups[failure.scenario, failure.mode].append(failure.verdict)
