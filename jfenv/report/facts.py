@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from jfenv import stl
 from jfenv.core.verdict import NARROW
 from jfenv.formats.counterexample import Counterexample
-from jfenv.report.words import number, sentence
+from jfenv.report.words import margin, number, sentence
 from jfenv.verdicts.measures import LONGEST
 
 
@@ -20,10 +19,8 @@ def facts(case: Counterexample) -> dict[str, str]:
         side = f"The driver's {verdict.side}{' side' * (verdict.side in ('left', 'right'))}"
         said["Contact"] = f"{side}{when}, closing at {speed}."
     else:
-        margin = "0, with no margin" if case.robustness == -stl.TIE else number(case.robustness)
-        said["Violation"] = (
-            f"{verdict.spec or case.task.spec_text} is violated{when}, with robustness {margin}."
-        )
+        spec = verdict.spec or case.task.spec_text
+        said["Violation"] = f"{spec} is violated{when}, with robustness {margin(case.robustness)}."
     if verdict.cause:
         said["Cause"] = sentence(verdict.cause)
     if verdict.hazard and verdict.hazard_time is not None:

@@ -205,7 +205,7 @@ def _stability(analysis: Analysis) -> list[str]:
         )
     for title, name in (("Fresh noise", "fresh_noise"), ("Small changes", "small_changes")):
         rates = [getattr(survival, name) for survival in analysis.survival]
-        if (pooled := Rate.of(sum(r.hits for r in rates), sum(r.total for r in rates))).total:
+        if (pooled := Rate.pooled(rates)).total:
             facts.append([title, f"{count(pooled)} replays of counterexamples still fail{_interval(pooled)}"])
     return columns(facts, indent="")
 
